@@ -1,0 +1,1 @@
+"""Commands that parse their arguments, call the API and print."""

@@ -1,0 +1,83 @@
+"""tru compile"""
+
+import shlex
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import tru_py
+from tru_py.cli.terminal import json_option, one_line, progress, say, say_json
+from tru_py.options import ATTENTIONS, FORMATS, PRECISIONS, RECIPES
+
+if TYPE_CHECKING:
+    from tru_py.compiler import Summary
+
+
+def _describe(summary: "Summary") -> list[tuple[str, str]]:
+    shape, model = summary.shape, shlex.quote(summary.output)
+    counts = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in summary.counts.items())
+    lines = [("read", f"{summary.format}: {counts}"), *(("", note) for note in summary.notes)]
+    lines.append(
+        (
+            "model",
+            f"{summary.recipe}: {shape['tokens']:,} tokens, width {shape['width']}, "
+            f"{shape['blocks']} blocks of {shape['heads']} heads and {shape['units']:,} units, "
+            f"{summary.bytes / 1e6:.1f} MB",
+        )
+    )
+    for score in summary.scores:
+        baselines = ", ".join(f"{name} {value:,.4g}" for name, value in score.baselines.items())
+        lines.append(("score", f"{score.measure} {score.value:,.4g} ({baselines}) on {score.data}"))
+    if summary.format == "text":
+        lines.append(("run", f'tru generate {model} "PROMPT"'))
+    else:
+        lines.append(("run", f"tru suggest {model} NODE"))
+    if summary.attention == "clifford":
+        lines.append(("", "llama.cpp, Ollama and transformers refuse Clifford attention; they run `rotor`"))
+    else:
+        lines.append(("", f'llama-completion -m {model} -no-cnv -n 64 -p "PROMPT"'))
+    return lines
+
+
+@click.command("compile")
+@click.argument("inputs", nargs=-1, required=True, metavar="INPUT...")
+@click.option("-o", "--output", required=True, metavar="MODEL.gguf", help="The file to write.")
+@click.option(
+    "--recipe",
+    type=click.Choice(RECIPES),
+    default="predictive",
+    help="predictive (the default) makes a model worth running; ct0 is the published construction.",
+)
+@click.option(
+    "--size", metavar="SIZE", help="Cap the file, as in 24MB. By default it fits the input, to 128MB."
+)
+@click.option(
+    "--tokenizer", metavar="NAME", help="bpe (the default), word, gpt2, a tokenizer.json or a GGUF."
+)
+@click.option("--format", type=click.Choice(FORMATS), help="What the input is, where its name does not tell.")
+@click.option("--columns", metavar="ROLES", help="A link table's columns, as in source,target,time.")
+@click.option("--encoding", metavar="NAME", help="The input's encoding, as in cp1252. Detected by default.")
+@click.option("--text-field", metavar="NAME", help="The field of JSON Lines that holds the text.")
+@click.option(
+    "--attention", type=click.Choice(ATTENTIONS), default="dot", help="How heads score (default dot)."
+)
+@click.option(
+    "--precision", type=click.Choice(PRECISIONS), default="auto", help="f32 stores every tensor as F32."
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Count the shards of a text on this Dask cluster.")
+@json_option
+def compile_command(inputs: tuple[str, ...], output: str, as_json: bool, **options: Any) -> None:
+    """Compile text, links or walks into a GGUF model. INPUT is a file, a folder, or - for standard input.
+
+    \b
+    Example:
+      tru compile corpus.txt -o model.gguf
+      tru compile links.csv -o graph.gguf --size 24MB
+    """
+    with progress():
+        summary = tru_py.compile(inputs, output, **options)
+    if as_json:
+        say_json(summary)
+        return
+    for label, line in _describe(summary):
+        say(f"{label:<6}{one_line(line)}")

@@ -1,0 +1,65 @@
+"""The `tru` command, and the one place where a failure becomes a line and an exit status."""
+
+import signal
+import sys
+from typing import Any, NoReturn
+
+import click
+
+from tru_py.cli.compile import compile_command
+from tru_py.cli.terminal import one_line
+from tru_py.errors import TruError
+
+UNUSABLE = 2
+INTERRUPTED = 130
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    click.echo(f"tru: {one_line(message)}", err=True)
+    sys.exit(status)
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except TruError as error:
+            _fail(str(error), UNUSABLE)
+        except BrokenPipeError:
+            raise  # click ends quietly when the reader of a pipe has gone
+        except OSError as error:
+            _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), UNUSABLE)
+        except MemoryError:
+            _fail("out of memory", UNUSABLE)
+        except KeyboardInterrupt:
+            _fail("interrupted", INTERRUPTED)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="tru-py")
+def tru() -> None:
+    """Compile text or a link graph into a llama-format GGUF, without backpropagation.
+
+    \b
+    Example:
+      tru compile notes/ -o notes.gguf
+      tru generate notes.gguf "The plan is"
+    """
+
+
+@tru.group("eval")
+def evaluate() -> None:
+    """Score a model or a recipe beside its baselines.
+
+    \b
+    Example:
+      tru eval text model.gguf test.txt
+    """
+
+
+tru.add_command(compile_command)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files are removed
+    tru()

@@ -1,0 +1,1 @@
+"""The passes of the predictive recipe for text and walks."""

@@ -1,0 +1,25 @@
+"""tru compiles text or a link graph into a llama-format GGUF, without backpropagation.
+
+Each name loads its module on first use, so `import tru_py` and `tru --help` are instant.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tru_py.compiler import compile as compile
+    from tru_py.errors import TruError as TruError
+    from tru_py.storage.llama import load as load
+
+_HOMES = {
+    "TruError": "errors",
+    "compile": "compiler",
+    "load": "storage.llama",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

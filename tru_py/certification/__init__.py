@@ -1,0 +1,1 @@
+"""Issuing a model's certificate, and checking it."""

@@ -1,0 +1,85 @@
+"""From an input to a certified GGUF."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tru_py.aliases import PathLike
+from tru_py.certification.issue import certified
+from tru_py.compiled import Compiled, Score
+from tru_py.options import Options, parse_size
+from tru_py.outputs import check_output
+from tru_py.passes.recipes import run_recipe
+from tru_py.progress import stage
+from tru_py.reading.inputs import read_input
+from tru_py.reading.request import Input, Reading
+from tru_py.shards import spread_over
+from tru_py.storage.container import write_container
+from tru_py.threads import serial_blas
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What a compile read and wrote."""
+
+    output: str
+    format: str
+    recipe: str
+    attention: str
+    counts: Mapping[str, int]
+    notes: tuple[str, ...]
+    shape: Mapping[str, int]
+    bytes: int
+    scores: tuple[Score, ...]
+
+
+def compile_input(read: Input, output: PathLike, options: Options) -> Summary:
+    """Run the recipe on an input that has been read, and write its model."""
+    with serial_blas():
+        compiled: Compiled = run_recipe(read.data, options)
+        if options.precision == "f32":
+            compiled = replace(compiled, model=replace(compiled.model, storage={}))
+        with stage("certificate"):
+            container = certified(compiled, read, options)
+    with stage("write"):
+        write_container(container, output)
+    return Summary(
+        output=os.fspath(output),
+        format=read.format,
+        recipe=options.recipe,
+        attention=options.attention,
+        counts=read.counts,
+        notes=read.notes,
+        shape=compiled.model.shape(),
+        bytes=os.path.getsize(output),
+        scores=compiled.scores,
+    )
+
+
+def compile(
+    inputs: Any,
+    output: PathLike,
+    *,
+    recipe: str = "predictive",
+    size: str | int | None = None,
+    tokenizer: PathLike | None = None,
+    format: str | None = None,
+    columns: str | None = None,
+    encoding: str | None = None,
+    text_field: str | None = None,
+    attention: str = "dot",
+    precision: str = "auto",
+    scheduler: str | None = None,
+) -> Summary:
+    """Compile `inputs` into the GGUF file `output`. The options are those of `tru compile`.
+
+    `inputs` is a path or a list of paths ("-" is standard input), a networkx graph, a SciPy sparse matrix
+    or a data frame.
+    """
+    options = Options(recipe, None if size is None else parse_size(size), attention, precision)
+    reading = Reading(format, tokenizer and os.fspath(tokenizer), columns, encoding, text_field)
+    sources = list(inputs) if isinstance(inputs, list | tuple) else [inputs]
+    check_output(output, [*sources, tokenizer])
+    with spread_over(scheduler):
+        return compile_input(read_input(sources, reading, output), output, options)

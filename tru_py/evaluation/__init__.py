@@ -1,0 +1,1 @@
+"""Scoring written models beside their baselines."""

@@ -1,0 +1,32 @@
+"""How to read an input, and what came of reading it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from tru_py.corpus import Corpus
+from tru_py.graph import Links
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The options that say how to read. None leaves the choice to the input."""
+
+    format: str | None = None  # "text", "links" or "walks"
+    tokenizer: str | None = None  # "bpe", "word", "gpt2", or the path of a tokenizer.json or a GGUF
+    columns: str | None = None
+    encoding: str | None = None
+    text_field: str | None = None  # of JSON Lines
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    """`digest` and `counts` depend on the content alone and go into the certificate.
+
+    `notes` say how the files were read and what was left out, a short line each, for the summary only.
+    """
+
+    format: str
+    data: Corpus | Links
+    digest: str  # SHA-256, in hex
+    counts: Mapping[str, int]
+    notes: tuple[str, ...] = field(default=())

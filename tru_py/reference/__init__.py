@@ -1,0 +1,1 @@
+"""The NumPy forward, and generation on it."""

@@ -1,0 +1,1 @@
+"""GGUF files: their bytes, and the model that they hold."""

@@ -1,0 +1,1 @@
+"""Tokenizers that agree with llama.cpp."""

@@ -1,0 +1,1 @@
+"""Training with torch, from scratch or from a compiled model."""
