@@ -28,6 +28,11 @@ class Links:
             self, sources=self.sources[chosen], targets=self.targets[chosen], weights=self.weights[chosen]
         )
 
+    def faded(self, half_life: float) -> Array:
+        """Each link's share of its weight, halved for each `half_life` of the links that came after it."""
+        later = np.arange(len(self))[::-1] if self.timed else np.zeros(len(self))
+        return np.exp2(-later / max(half_life * len(self), 1))
+
     def summed(self, weights: Array | None = None) -> csr_array:
         """The (tokens, tokens) matrix of summed weights, sources in rows."""
         size = len(self.vocabulary)
