@@ -1,0 +1,75 @@
+"""Reading the documents of text files into a spool."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from tru_py.errors import TruError
+from tru_py.reading.records import first_record, record_text, records, text_fields
+from tru_py.reading.request import Reading
+from tru_py.reading.sources import Found, NotText, Source
+from tru_py.reading.spool import Spool
+
+_RECORD_SUFFIXES = (".jsonl", ".ndjson")
+
+
+def _record_documents(
+    source: Source, chunks: Iterable[str], named: str | None, used: set[str], skipped: Counter[str]
+) -> Iterator[Iterable[str]]:
+    fields = None
+    for place, record in records(source.name, chunks):
+        if fields is None or not all(field in record for field in fields):
+            if (fields := text_fields(record, named)) is None:
+                lacks = "no usual text field" if named is None else f"no field {named!r}"
+                has = ", ".join(list(record)[:20]) or "none"
+                raise TruError(f"{place}: the record has {lacks}; choose with --text-field (it has {has})")
+            used.add(" and ".join(fields))
+        text = record_text(place, record, fields)
+        skipped["empty record"] += not text.strip()
+        yield [text]
+
+
+def _documents(
+    source: Source, reading: Reading, used: set[str], skipped: Counter[str]
+) -> Iterable[Iterable[str]]:
+    """A file's records, or else the file as one document."""
+    rest = source.chunks(reading.encoding)
+    head = next(rest)
+    chunks = chain([head], rest)
+    if source.suffix not in _RECORD_SUFFIXES:
+        record = first_record(head)
+        # A folder's JSON that is not a corpus, such as a settings file, is text like any other.
+        if record is None or (source.in_folder and text_fields(record, reading.text_field) is None):
+            return [chunks]
+    return _record_documents(source, chunks, reading.text_field, used, skipped)
+
+
+def _plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def read_documents(found: Found, reading: Reading, spool: Spool) -> tuple[str, ...]:
+    """Fill the spool, and return notes on how the files were read and what was skipped."""
+    encodings: Counter[str] = Counter()
+    skipped = Counter({"hidden item": found.hidden})
+    used: set[str] = set()
+    for source in found.sources:
+        try:
+            if spool.add(_documents(source, reading, used, skipped)):
+                encodings[source.encoding] += 1
+            else:
+                skipped["empty file"] += 1
+        except NotText:
+            if not source.in_folder:
+                raise
+            skipped["binary file"] += 1
+    left_out = ", ".join(_plural(count, kind) for kind, count in sorted(skipped.items()) if count)
+    if not spool.size and len(found.sources) == 1 and not found.sources[0].in_folder:
+        raise TruError(f"{found.sources[0].name} is empty: it holds no text")
+    if not spool.size:
+        raise TruError("the input holds no text" + (f" (skipped {left_out})" if left_out else ""))
+    if reading.text_field is not None and not used:
+        raise TruError(f"no input holds JSON records with the field {reading.text_field!r}")
+    notes = [", ".join(f"{_plural(count, 'file')} in {name}" for name, count in encodings.most_common())]
+    notes += [f"JSON records, with the text in {'; '.join(sorted(used))}"] if used else []
+    return (*notes, *([f"skipped {left_out}"] if left_out else []))

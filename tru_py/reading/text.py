@@ -1,0 +1,108 @@
+"""From text files to one stream of token ids."""
+
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Iterable
+from functools import partial
+
+import numpy as np
+
+from tru_py.aliases import Array
+from tru_py.corpus import Corpus
+from tru_py.errors import TruError
+from tru_py.progress import stage
+from tru_py.reading.documents import read_documents
+from tru_py.reading.request import Input, Reading
+from tru_py.reading.sources import Found
+from tru_py.reading.spool import CLOSE, Spool
+from tru_py.shards import map_shards
+from tru_py.tokenizing.base import END_MARK, Tokenizer
+from tru_py.tokenizing.borrowing import borrowed_vocabulary
+from tru_py.tokenizing.cuts import cut
+from tru_py.tokenizing.learning import learn_bpe, sample_size, vocabulary_size
+from tru_py.tokenizing.tokenizer import tokenizer_for
+from tru_py.tokenizing.words import split_words, word_vocabulary
+from tru_py.vocabulary import Vocabulary
+
+IN_MEMORY = 1 << 25  # bytes of text, and of ids, above which they go to a scratch file
+SHARD = 1 << 20  # bytes
+
+
+def _count_words(shard: bytes) -> Counter[str]:
+    return Counter(split_words(shard.decode().replace(CLOSE, " ").replace(END_MARK, " ")))
+
+
+def _own_vocabulary(spool: Spool, name: str) -> Vocabulary:
+    if name == "bpe":
+        sample = spool.sample(sample_size(spool.size))
+        return learn_bpe(sample, vocabulary_size(spool.size), spool.has_mark_lines)
+    counts: Counter[str] = Counter()
+    for shard_counts in map_shards(_count_words, cut(spool.blocks(), SHARD)):
+        counts.update(shard_counts)
+    return word_vocabulary(counts)
+
+
+def _encode(tokenizer: Tokenizer, shard: bytes) -> Array:
+    """The ids of a shard, with the end token for each end mark and each closing."""
+    vocabulary = tokenizer.vocabulary
+    mark = re.escape(END_MARK) + ("\n?" if vocabulary.tokens[vocabulary.end].endswith("\n") else "")
+    documents = re.sub(mark, CLOSE, shard.decode()).split(CLOSE)
+    parts = [part for text in documents for part in (tokenizer.encode(text), [vocabulary.end])]
+    return np.concatenate(parts[:-1], dtype=np.int32)
+
+
+def _gathered(parts: Iterable[Array], end: int, large: bool) -> tuple[Array, int]:
+    """The parts as one array, and how many of its tokens are `end`."""
+    with tempfile.SpooledTemporaryFile() as file:
+        documents = 0
+        if large:
+            file.rollover()
+        for part in parts:
+            file.write(part.data)
+            documents += int(np.count_nonzero(part == end))
+        file.seek(0)
+        # The mapping outlives the file, which has no name. It is copy-on-write so that it is typed as any array.
+        ids = (
+            np.asarray(np.memmap(file, np.int32, "c"))
+            if large
+            else np.frombuffer(bytearray(file.read()), np.int32)
+        )
+    return ids, documents
+
+
+def _line_breaks(tokenizer: Tokenizer) -> tuple[int, ...]:
+    vocabulary = tokenizer.vocabulary
+    likely = [token for token, text in enumerate(vocabulary.tokens) if "\n" in text or "Ċ" in text]
+    pieces = {token: tokenizer.piece(token) for token in likely if token != vocabulary.end}
+    return tuple(
+        sorted((token for token in pieces if b"\n" in pieces[token]), key=lambda t: pieces[t] != b"\n")
+    )
+
+
+def read_text(found: Found, reading: Reading, vocabulary: Vocabulary | None = None) -> Input:
+    """The corpus in some files, in the tokens of `vocabulary` or else of the tokenizer that `reading` names."""
+    name = reading.tokenizer or "bpe"
+    if vocabulary is None and name not in ("bpe", "word"):
+        vocabulary = borrowed_vocabulary(name)
+    try:
+        with tempfile.SpooledTemporaryFile(IN_MEMORY) as file:
+            spool = Spool(file)
+            with stage("read"):
+                notes = read_documents(found, reading, spool)
+            with stage("vocabulary"):
+                tokenizer = tokenizer_for(vocabulary or _own_vocabulary(spool, name))
+            with stage("tokenize"):
+                parts = map_shards(partial(_encode, tokenizer), cut(spool.blocks(), SHARD))
+                ids, documents = _gathered(parts, tokenizer.vocabulary.end, spool.size > IN_MEMORY)
+    except OSError as error:
+        folder = tempfile.gettempdir()
+        raise TruError(f"cannot write a scratch file in {folder}: {error.strerror}; set TMPDIR") from error
+    corpus = Corpus(tokenizer.vocabulary, ids, _line_breaks(tokenizer))
+    if len(ids) <= 2 * documents and not set(np.unique(ids).tolist()) - {
+        corpus.vocabulary.end,
+        *corpus.line_breaks,
+    }:
+        raise TruError(f"the input holds no text besides {END_MARK}")
+    counts = {"documents": documents, "bytes": spool.size - spool.closings, "tokens": len(ids)}
+    return Input("text", corpus, spool.digest(), counts, notes)

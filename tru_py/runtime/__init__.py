@@ -1,0 +1,1 @@
+"""Running a model in an installed llama.cpp."""

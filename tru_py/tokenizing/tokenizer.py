@@ -1,0 +1,20 @@
+"""The tokenizer that a vocabulary describes."""
+
+from gguf import Keys
+
+from tru_py.errors import TruError
+from tru_py.tokenizing.base import Tokenizer
+from tru_py.tokenizing.bpe import BytePairTokenizer
+from tru_py.tokenizing.words import WordTokenizer
+from tru_py.vocabulary import Vocabulary
+
+__all__ = ["Tokenizer", "tokenizer_for"]
+
+
+def tokenizer_for(vocabulary: Vocabulary) -> Tokenizer:
+    kind = str(vocabulary.entries.get(Keys.Tokenizer.MODEL))
+    if kind == "gpt2":
+        return BytePairTokenizer(vocabulary)
+    if kind == "t5":
+        return WordTokenizer(vocabulary)
+    raise TruError(f"the tokenizer is of the kind {kind!r}, which tru cannot run")
