@@ -1,4 +1,4 @@
-"""The truncated SVD that every recipe shares: exact on small matrices, by subspace iteration on large ones."""
+"""The truncated SVD of every recipe: exact on small matrices, by subspace iteration on large ones."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -83,7 +83,10 @@ def _noise(rows: int, columns: int, dtype: Any, seed: int = _SEED) -> Array:
 
 def _unit_gram(block: Array) -> tuple[Array, Array]:
     """The Gram matrix of the block's columns at unit length, and their lengths."""
-    products = gram(block, block)
+    with np.errstate(over="ignore", invalid="ignore"):
+        products = gram(block, block)
+    if not all(1e-30 < square < 1e30 for square in np.diag(products)):  # past what f32 can square
+        products = gram(wide := block.astype(np.float64, copy=False), wide)
     lengths = np.sqrt(np.diag(products))
     lengths[lengths == 0] = 1
     return products / np.outer(lengths, lengths), lengths

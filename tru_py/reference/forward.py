@@ -72,9 +72,10 @@ def rotate(vectors: Array, angles: Array) -> Array:
 class Forward:
     """Runs a model on ids of shape (positions,) or (batch, positions)."""
 
-    def __init__(self, model: Model, dtype: Any = np.float64) -> None:
+    def __init__(self, model: Model, dtype: Any = np.float64, rotation: bool = True) -> None:
         self.model = model
         self.dtype = dtype
+        self.rotation = rotation  # False leaves RoPE out, to measure what it does
         self._head = _Linear(model.output_head, dtype)
         self._maps = [
             {
@@ -115,7 +116,7 @@ class Forward:
         model = self.model
         positions = cache.length + np.arange(ids.shape[1])
         cache.length += ids.shape[1]
-        angles = np.outer(positions, rope_frequencies(model.rope_theta, model.head_size))
+        angles = np.outer(positions * self.rotation, rope_frequencies(model.rope_theta, model.head_size))
         future = np.arange(cache.length) > positions[:, None]
         residual = model.embedding[ids].astype(self.dtype)
         for index, (block, maps) in enumerate(zip(model.blocks, self._maps, strict=True)):

@@ -1,0 +1,55 @@
+"""Held-back scores of a ct0 model that was built from the rest of its input."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import logsumexp
+
+from tru_py.aliases import Array
+from tru_py.compiled import Score
+from tru_py.evaluation.bigram import bigram_log_probabilities
+from tru_py.evaluation.link_baselines import recent_baselines
+from tru_py.evaluation.link_trial import auc_samples, link_scores, link_trial
+from tru_py.evaluation.ranking import auc
+from tru_py.evaluation.scorers import Factors, Logits
+from tru_py.graph import Links
+from tru_py.model import Model
+from tru_py.reference.forward import Forward
+from tru_py.threads import each, pieces
+
+_LOGITS = 2**26  # how many a compile computes for its certificate
+
+
+def stream_scores(model: Model, pairs: csr_array, runs: Sequence[Array]) -> tuple[Score, ...]:
+    """Perplexity on held-back runs, each alone, beside a bigram model of the same `pairs`."""
+    runs = runs[:: -(-sum(map(len, runs)) * len(model.embedding) // _LOGITS)]
+    forward = Forward(model, np.float32)
+
+    def total(run: Array) -> float:
+        residual, found = forward.residual(run)[:-1], 0.0
+        for piece in pieces(len(residual), max(1, 2**22 // len(model.embedding))):
+            logits = forward.read_out(residual[piece])
+            found += (logits[np.arange(len(logits)), run[1:][piece]] - logsumexp(logits, 1)).sum(dtype=float)
+        return found
+
+    previous, following = (
+        np.concatenate([run[part] for run in runs]) for part in (slice(-1), slice(1, None))
+    )
+    bigram = float(np.exp(-bigram_log_probabilities(pairs, previous, following).mean()))
+    value = float(np.exp(-sum(each(total, runs)) / len(following)))
+    data = f"{len(following):,} held-back tokens of the input, by a model of the rest"
+    return (Score("perplexity", value, {"bigram": bigram}, data),)
+
+
+def graph_scores(model: Model, targets: Array, rest: Links, held: Links) -> tuple[Score, ...]:
+    """MRR and AUC of the model's logits, then the AUC of the spine's directed score, which no tied file holds."""
+    trial = link_trial(rest, held)
+    kind = "newest" if held.timed else "held-back"
+    data = f"the {len(held):,} {kind} links of the input, by a model of the rest"
+    scores = link_scores(trial, Logits(model, np.float32), recent_baselines(rest), data)
+    rivals = {score.measure: score.baselines for score in scores}
+    directed = auc_samples(trial, Factors(model.embedding, targets))
+    return scores + tuple(
+        Score(f"spine_{measure}", auc(*sides), rivals[measure], data) for measure, sides in directed.items()
+    )

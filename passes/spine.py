@@ -1,0 +1,24 @@
+"""Spine for ct0: the embedding E = U√Σ and the target side V√Σ, from the truncated SVD of M."""
+
+import numpy as np
+
+from tru_py.aliases import Array
+from tru_py.passes.ingest import Graph
+from tru_py.passes.mix import Mix
+from tru_py.passes.svd import Spine
+
+
+def _by_token(rows: Array, tokens: Array, size: int) -> Array:
+    table = np.zeros((size, rows.shape[1]), rows.dtype)
+    table[tokens] = rows
+    return table
+
+
+def source_side(spine: Spine, mixed: Mix, graph: Graph, size: int) -> Array:
+    """E: (size, width), a row a token. The row of a token that no link leaves is exactly zero."""
+    return _by_token(spine.sources(), graph.tokens[mixed.rows], size)
+
+
+def target_side(spine: Spine, mixed: Mix, graph: Graph, size: int) -> Array:
+    """V√Σ: (size, width). A link's directed score is its source's row of E times its target's row here."""
+    return _by_token(spine.targets(), graph.tokens[mixed.columns], size)
