@@ -1,0 +1,51 @@
+"""Running probes through the f64 forward, and comparing two runs."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tru_py.aliases import Array
+from tru_py.certification.certificate import Probe, plain
+from tru_py.evaluation.ranking import mean_ranks
+from tru_py.reference.forward import Forward
+from tru_py.vocabulary import Vocabulary
+
+
+def opened(phrases: Array, vocabulary: Vocabulary) -> Array:
+    """Each phrase behind the start token, where the vocabulary adds one to a prompt."""
+    return np.insert(phrases, 0, vocabulary.start, axis=1) if vocabulary.adds_start else phrases
+
+
+def phrases_of(probes: Sequence[Probe]) -> Array:
+    """(probes, length): each context, then its answer."""
+    return np.array([[*probe.context, probe.answer] for probe in probes])
+
+
+def _probe(phrase: Array, logits: Array) -> Probe:
+    centred = logits - logits.mean()
+    answer, peak = centred[phrase[-1]], centred.max()
+    figures = {
+        "logit": answer,
+        "spread": np.sqrt(centred @ centred / len(centred)),
+        "log_probability": answer - peak - np.log(np.exp(centred - peak).sum()),
+        "rank": mean_ranks(logits[None], phrase[-1:])[0],
+    }
+    return Probe(context=phrase[:-1].tolist(), answer=int(phrase[-1]), **plain(figures))
+
+
+def run_probes(forward: Forward, phrases: Array) -> list[Probe]:
+    logits = forward.read_out(forward.residual(phrases[:, :-1])[:, -1])
+    return [_probe(phrase, row) for phrase, row in zip(phrases, logits, strict=True)]
+
+
+def drift(recorded: Probe, found: Probe) -> float:
+    """How far a probe moved. Logits count in units of their spread, since ct0's are all tiny."""
+    unit = max(recorded.spread, abs(recorded.logit) / 100, 1e-30)
+    moved = max(abs(found.logit - recorded.logit), abs(found.spread - recorded.spread))
+    return max(moved / unit, abs(found.log_probability - recorded.log_probability) / max(unit, 1))
+
+
+def passage(probes: Sequence[Probe], vocabulary: Vocabulary, limit: int) -> Array:
+    """The probes end to end as one prompt of `limit` tokens, repeated where they are too few."""
+    phrases = phrases_of(probes)[:, int(vocabulary.adds_start) :]
+    return opened(np.resize(phrases, (1, limit)), vocabulary)[0, :limit]
