@@ -6,8 +6,11 @@ from typing import Any, NoReturn
 
 import click
 
+from tru_py.cli.certify import certify_command
 from tru_py.cli.compile import compile_command
+from tru_py.cli.eval_ct0 import eval_ct0_command
 from tru_py.cli.terminal import one_line
+from tru_py.cli.train import train_command
 from tru_py.errors import TruError
 
 UNUSABLE = 2
@@ -58,6 +61,9 @@ def evaluate() -> None:
 
 
 tru.add_command(compile_command)
+evaluate.add_command(eval_ct0_command)
+tru.add_command(certify_command)
+tru.add_command(train_command)
 
 
 def main() -> None:

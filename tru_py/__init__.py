@@ -7,14 +7,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tru_py.certification.verify import certify as certify
     from tru_py.compiler import compile as compile
     from tru_py.errors import TruError as TruError
+    from tru_py.evaluation.ct0 import evaluate_ct0 as evaluate_ct0
     from tru_py.storage.llama import load as load
+    from tru_py.training.answers import score_answers as score_answers
+    from tru_py.training.trainer import train as train
 
 _HOMES = {
     "TruError": "errors",
     "compile": "compiler",
+    "evaluate_ct0": "evaluation.ct0",
+    "certify": "certification.verify",
     "load": "storage.llama",
+    "score_answers": "training.answers",
+    "train": "training.trainer",
 }
 __all__ = list(_HOMES)
 
