@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from tru_py.compiler import compile as compile
     from tru_py.errors import TruError as TruError
     from tru_py.evaluation.ct0 import evaluate_ct0 as evaluate_ct0
+    from tru_py.evaluation.text import evaluate_text as evaluate_text
+    from tru_py.reference.generation import Stream as Stream
+    from tru_py.reference.generation import generate as generate
     from tru_py.storage.llama import load as load
     from tru_py.training.answers import score_answers as score_answers
     from tru_py.training.trainer import train as train
@@ -20,6 +23,9 @@ _HOMES = {
     "compile": "compiler",
     "evaluate_ct0": "evaluation.ct0",
     "certify": "certification.verify",
+    "evaluate_text": "evaluation.text",
+    "generate": "reference.generation",
+    "Stream": "reference.generation",
     "load": "storage.llama",
     "score_answers": "training.answers",
     "train": "training.trainer",

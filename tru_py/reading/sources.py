@@ -49,7 +49,7 @@ class Source:
         """The bytes, with gzip undone."""
         try:
             with self.path.open("rb") as file:
-                yield gzip.open(file) if file.peek(2)[:2] == b"\x1f\x8b" else file  # type: ignore[misc]
+                yield gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file  # type: ignore[misc]
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise TruError(f"{self.name} is a truncated or damaged gzip file") from error
         except OSError as error:

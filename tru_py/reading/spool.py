@@ -1,4 +1,4 @@
-"""The documents of an input as plain UTF-8 in one scratch file, in an order that only their content decides."""
+"""The documents of an input as plain UTF-8 in one scratch file, ordered by their content."""
 
 import hashlib
 from collections.abc import Iterable, Iterator
@@ -67,7 +67,7 @@ class Spool:
 
 
 def _closed(chunks: Iterable[str]) -> Iterator[str]:
-    """A document without the white space at its end, and then its closing. Nothing, if that leaves no text."""
+    """A document without the white space at its end, and then its closing. Nothing, if it is blank."""
     held: list[str] = []
     last = ""
     for chunk in chunks:

@@ -62,7 +62,7 @@ def _gathered(parts: Iterable[Array], end: int, large: bool) -> tuple[Array, int
             file.write(part.data)
             documents += int(np.count_nonzero(part == end))
         file.seek(0)
-        # The mapping outlives the file, which has no name. It is copy-on-write so that it is typed as any array.
+        # The mapping outlives the nameless file. Copy-on-write keeps it the same type as any other array.
         ids = (
             np.asarray(np.memmap(file, np.int32, "c"))
             if large
@@ -81,7 +81,7 @@ def _line_breaks(tokenizer: Tokenizer) -> tuple[int, ...]:
 
 
 def read_text(found: Found, reading: Reading, vocabulary: Vocabulary | None = None) -> Input:
-    """The corpus in some files, in the tokens of `vocabulary` or else of the tokenizer that `reading` names."""
+    """The corpus in some files, in the tokens of `vocabulary` or else of the tokenizer asked for."""
     name = reading.tokenizer or "bpe"
     if vocabulary is None and name not in ("bpe", "word"):
         vocabulary = borrowed_vocabulary(name)

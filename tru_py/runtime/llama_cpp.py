@@ -28,7 +28,7 @@ def _ask(model: PathLike, **request: Any) -> list[Array]:
 def token_ids(model: PathLike, texts: Iterable[str], special: bool = True) -> list[Array]:
     """The ids of each text, with no start token.
 
-    Prompts are read with `special` on; llama-perplexity has it off, and takes a control token's name for text.
+    Prompts are read with `special` on; llama-perplexity has it off, so a control token's name is text.
     """
     return _ask(model, texts=list(texts), special=special)
 

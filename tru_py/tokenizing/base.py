@@ -21,6 +21,8 @@ CHAT_TEMPLATE = (
 class Tokenizer(ABC):
     """Gives the ids that llama.cpp gives for the same vocabulary."""
 
+    unknown = -1  # the token of an unknown word, where words can be unknown
+
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.vocabulary = vocabulary
 

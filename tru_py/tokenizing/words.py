@@ -129,6 +129,8 @@ def near_matches(word: str, known: Sequence[str], count: int = 3) -> list[str]:
 class WordTokenizer(Tokenizer):
     """Like llama.cpp, reads an unknown word as its longest known beginning and then the unknown token."""
 
+    unknown = UNKNOWN
+
     @cached_property
     def _of_nodes(self) -> bool:
         return is_of_nodes(self.vocabulary)

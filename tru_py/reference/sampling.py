@@ -1,0 +1,47 @@
+"""Choosing the next token from logits, in llama.cpp's order and with its defaults."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from tru_py.aliases import Array
+from tru_py.errors import TruError
+
+PENALTY_WINDOW = 64  # tokens
+
+
+@dataclass(frozen=True)
+class Sampling:
+    temperature: float = 0.8  # 0 takes the likeliest token
+    top_k: int = 40  # 0 keeps every token
+    top_p: float = 0.95
+    min_p: float = 0.05  # as a share of the likeliest token's probability
+    repeat_penalty: float = 1.0
+
+    def __post_init__(self) -> None:
+        for name, holds, bounds in (
+            ("temperature", 0 <= self.temperature < math.inf, "0 or more"),
+            ("top-k", self.top_k >= 0, "0 or more"),
+            ("top-p", 0 <= self.top_p <= 1, "from 0 to 1"),
+            ("min-p", 0 <= self.min_p <= 1, "from 0 to 1"),
+            ("repeat-penalty", 1e-3 <= self.repeat_penalty <= 1e3, "from 0.001 to 1000"),
+        ):
+            if not holds:
+                raise TruError(f"{name} must be {bounds}")
+
+    def chances(self, logits: Array, history: Sequence[int]) -> tuple[Array, Array]:
+        """The tokens that may follow `history`, likeliest first, and their probabilities."""
+        logits, recent = logits.copy(), np.unique(np.asarray(history[-PENALTY_WINDOW:], int))
+        logits[recent] *= np.where(logits[recent] > 0, 1 / self.repeat_penalty, self.repeat_penalty)
+        if self.temperature < 1e-6:
+            return logits.argmax(keepdims=True), np.ones(1)
+        count = min(self.top_k or len(logits), len(logits))
+        tokens = np.flatnonzero(logits >= np.partition(logits, -count)[-count])
+        tokens = tokens[np.argsort(-logits[tokens], kind="stable")[:count]]
+        shares = softmax(logits[tokens])
+        kept = (np.cumsum(shares) - shares < self.top_p) & (shares >= self.min_p * shares[0])
+        tokens = tokens[: max(np.count_nonzero(kept), 1)]
+        return tokens, softmax(logits[tokens] / self.temperature)
