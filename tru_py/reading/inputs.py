@@ -1,13 +1,17 @@
 """Reading any input as what it is: text, links or walks."""
 
+import os
+from dataclasses import replace
 from typing import Any
 
 from tru_py.aliases import PathLike
 from tru_py.errors import TruError
 from tru_py.options import FORMATS
+from tru_py.reading.formats import detect_format
 from tru_py.reading.request import Input, Reading
 from tru_py.reading.sources import expand
 from tru_py.reading.text import read_text
+from tru_py.tokenizing.words import is_of_nodes
 from tru_py.vocabulary import Vocabulary
 
 
@@ -17,5 +21,22 @@ def read_input(
     """`output` is never read as part of a folder. With `vocabulary`, the data is mapped to its tokens."""
     if reading.format not in (None, *FORMATS):
         raise TruError(f"format must be one of {', '.join(FORMATS)}, not {reading.format!r}")
-    found = expand(sources, output)
-    return read_text(found, reading, vocabulary)
+    paths = [source for source in sources if isinstance(source, str | os.PathLike)]
+    found = expand(paths, output)
+    given = [*found.sources, *(source for source in sources if not isinstance(source, str | os.PathLike))]
+    of_text = vocabulary is not None and not is_of_nodes(vocabulary)
+    kind = "text" if of_text else detect_format(given, reading)
+    if kind == "text" and vocabulary is not None and not of_text:
+        kind = "walks"  # to a model of nodes, lines of words can be nothing else
+    if kind == "text":
+        if len(paths) < len(sources):
+            raise TruError("text is read from files; graphs, matrices and data frames hold links")
+        return read_text(found, reading, vocabulary)
+    if reading.tokenizer:
+        raise TruError(f"--tokenizer is for text; with --format {kind} each node is a token")
+    from tru_py.reading.links import read_links  # these load Polars, which text does without
+    from tru_py.reading.walks import read_walks
+
+    read = (read_links if kind == "links" else read_walks)(given, reading, vocabulary)
+    hidden = [f"left out: {found.hidden:,} hidden files and folders"] if found.hidden else []
+    return replace(read, notes=(*read.notes, *hidden))
