@@ -1,12 +1,15 @@
 """Choosing the recipe for an input."""
 
+from dataclasses import replace
+
 from tru_py.compiled import Compiled
 from tru_py.corpus import Corpus
 from tru_py.graph import Links
 from tru_py.options import Options
+from tru_py.passes.clifford import in_hermitian_form, with_attention
 
 
-def run_recipe(data: Corpus | Links, options: Options) -> Compiled:
+def _plain(data: Corpus | Links, options: Options) -> Compiled:
     if options.recipe == "ct0":
         from tru_py.passes.ct0 import compile_ct0
 
@@ -18,3 +21,11 @@ def run_recipe(data: Corpus | Links, options: Options) -> Compiled:
     from tru_py.passes.text.recipe import compile_text
 
     return compile_text(data, options)
+
+
+def run_recipe(data: Corpus | Links, options: Options) -> Compiled:
+    compiled = _plain(data, options)
+    model = compiled.model
+    if options.recipe == "ct0" and options.attention != "dot":
+        model = in_hermitian_form(model)
+    return replace(compiled, model=with_attention(model, options.attention))

@@ -1,0 +1,71 @@
+"""The first weights of a tower: fresh blocks that write nothing yet, over tables from the compiled base."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tru_py.aliases import Array
+from tru_py.anatomy import Anatomy
+from tru_py.model import Model
+from tru_py.reference.forward import Forward
+from tru_py.training.fresh import Random, fresh_block, noise, with_fresh_wedges
+from tru_py.training.settings import PIN, Shape
+
+HEAD_SIZE = 48
+
+
+def _token_factors(base: Model, chances: Array) -> tuple[Array, Array, Array]:
+    """The SVD of the logits that the base gives after one token, without its blocks: left, values, right.
+
+    Both sides are centred, and have unit variance, under the tokens' chances.
+    """
+    sides = Forward(base, np.float32).normalise(base.embedding, base.output_norm), base.output_head
+    used = (np.ptp(sides[0], axis=0) > 0) & (np.ptp(sides[1], axis=0) > 0)
+    left, right = (side[:, used] - chances @ side[:, used] for side in sides)
+    roots = [np.linalg.qr(np.sqrt(chances)[:, None] * side, "r") for side in (left, right)]
+    turn_left, values, turn_right = np.linalg.svd(roots[0] @ roots[1].T)
+    kept = values > 1e-3 * values.max(initial=0)
+    return (
+        left @ roots[1].T @ turn_right[kept].T / values[kept],
+        values[kept],
+        right @ roots[0].T @ turn_left[:, kept] / values[kept],
+    )
+
+
+def first_tower(base: Model, counts: Array, shape: Shape, attention: str, random: Random) -> Model:
+    """`counts` are those of each token in the training text."""
+    chances = (counts + 0.5) / (counts + 0.5).sum()
+    left, values, right = _token_factors(base, chances)
+    rank = min(len(values), shape.width - 1)
+    embedding = noise(random, len(counts), shape.width, spread=0.3)
+    head = noise(random, len(counts), shape.width, spread=0.3)
+    embedding[:, :rank], head[:, :rank] = left[:, :rank], right[:, :rank]
+    read_out = np.full(shape.width, 0.05, np.float32)
+    read_out[:rank] = values[:rank]
+    prior = np.log(chances)
+    embedding[:, -1], head[:, -1], read_out[-1] = PIN, prior - prior.mean(), 1 / PIN
+    size = min(HEAD_SIZE, base.head_size)
+    blocks = [
+        fresh_block(shape, shape.heads * size, random, 0.0)
+        for _ in range(max(shape.blocks, len(base.blocks)))
+    ]
+    tower = replace(
+        base,
+        embedding=embedding,
+        blocks=tuple(blocks),
+        output_norm=read_out,
+        unembedding=head,
+        heads=shape.heads,
+        rope_theta=base.rope_theta ** (size / base.head_size),  # the fastest pairs of the base's heads
+        context_length=min(shape.context, base.context_length),
+        anatomy=Anatomy(),
+    )
+    return with_fresh_wedges(tower, attention, random)
+
+
+def pinned(tower: Model) -> Model:
+    """The trained tower with its last coordinate held at PIN by the weights themselves."""
+    free = np.arange(tower.width) < tower.width - 1
+    blocks = [replace(b, output=b.output * free[:, None], down=b.down * free[:, None]) for b in tower.blocks]
+    embedding = np.where(free, tower.embedding, np.float32(PIN))
+    return replace(tower, embedding=embedding, blocks=tuple(blocks), unembedding=tower.output_head)

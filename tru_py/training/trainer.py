@@ -1,0 +1,85 @@
+"""`tru train`: from its options to a run."""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from tru_py.aliases import PathLike
+from tru_py.errors import TruError
+from tru_py.outputs import check_output
+from tru_py.reading.request import Reading
+from tru_py.training.lessons import Request, pair_lessons, text_lessons
+from tru_py.training.lineage import read_start
+from tru_py.training.reports import Progress, Trained
+from tru_py.training.settings import DEFAULT_PRESET, PRESETS
+
+EPOCHS = 4  # by default, within these bounds on the steps
+STEP_BOUNDS = (200, 10_000)
+
+
+def _check_call(init: PathLike | None, preset: str | None, tokenizer: PathLike | None) -> None:
+    if missing := [name for name in ("torch", "safetensors", "matplotlib") if find_spec(name) is None]:
+        raise TruError(
+            f"training needs {' and '.join(missing)}: install tru-py with its extra, tru-py[train]"
+        )
+    if init is not None and (preset is not None or tokenizer is not None):
+        raise TruError("--init keeps its model's shape and tokenizer, so it takes no --preset or --tokenizer")
+    if preset not in (None, *PRESETS):
+        raise TruError(f"preset must be one of {', '.join(PRESETS)}, not {preset!r}")
+
+
+def train(
+    inputs: Any,
+    output: PathLike,
+    *,
+    init: PathLike | None = None,
+    valid: PathLike | None = None,
+    steps: int | None = None,
+    preset: str | None = None,
+    attention: str | None = None,
+    sft: bool = False,
+    tokenizer: PathLike | None = None,
+    format: str | None = None,
+    encoding: str | None = None,
+    text_field: str | None = None,
+    batch: int | None = None,
+    rate: float | None = None,
+    dropout: float | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    watch: Callable[[Progress], None] | None = None,
+) -> Trained:
+    """Train on `inputs`, a path or a list of paths, and write the best model to the GGUF file `output`.
+
+    The options are those of `tru train`. The same call resumes a run that was killed. `watch` gets the
+    progress after each step.
+    """
+    _check_call(init, preset, tokenizer)
+    from tru_py.training.devices import choose_device, repeatable
+    from tru_py.training.plans import from_scratch, from_start, preset_for
+    from tru_py.training.run import run
+
+    sources = list(inputs) if isinstance(inputs, list | tuple) else [inputs]
+    check_output(output, [*sources, valid, init, tokenizer])
+    start, hardware = None if init is None else read_start(init), choose_device(device)
+    chosen = PRESETS[preset or DEFAULT_PRESET] if start is None else preset_for(start)
+    given: dict[str, Any] = dict(steps=steps, attention=attention, batch=batch, rate=rate, dropout=dropout)  # noqa: C408
+    settings = replace(chosen.settings, seed=seed, **{name: v for name, v in given.items() if v is not None})
+    reading = Reading(
+        format, os.fspath(tokenizer) if tokenizer else chosen.tokenizer, None, encoding, text_field
+    )
+    vocabulary = None if start is None else start.model.vocabulary
+    request = Request(sources, valid, reading, output, chosen.shape.context, vocabulary)
+    lessons = pair_lessons(request) if sft else text_lessons(request)
+    if steps is None:
+        steps = EPOCHS * len(lessons.material) // settings.batch
+        settings = replace(settings, steps=min(max(steps, STEP_BOUNDS[0]), STEP_BOUNDS[1]))
+    with repeatable(hardware):
+        if start is None:
+            plan = from_scratch(lessons, chosen.shape, settings, hardware)
+        else:
+            plan = from_start(start, lessons, chosen.shape, settings, hardware)
+        return run(plan, lessons, Path(output), watch)
