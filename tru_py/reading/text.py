@@ -1,6 +1,5 @@
 """From text files to one stream of token ids."""
 
-import re
 import tempfile
 from collections import Counter
 from collections.abc import Iterable
@@ -19,14 +18,17 @@ from tru_py.reading.spool import CLOSE, Spool
 from tru_py.shards import map_shards
 from tru_py.tokenizing.base import END_MARK, Tokenizer
 from tru_py.tokenizing.borrowing import borrowed_vocabulary
+from tru_py.tokenizing.bpe import BytePairTokenizer
 from tru_py.tokenizing.cuts import cut
 from tru_py.tokenizing.learning import learn_bpe, sample_size, vocabulary_size
+from tru_py.tokenizing.repeats import encode_repeats
 from tru_py.tokenizing.tokenizer import tokenizer_for
 from tru_py.tokenizing.words import split_words, word_vocabulary
 from tru_py.vocabulary import Vocabulary
 
 IN_MEMORY = 1 << 25  # bytes of text, and of ids, above which they go to a scratch file
 SHARD = 1 << 20  # bytes
+REPEATS_PAY = 1 << 24  # bytes of text from which encoding repeated words once is worth compiling a kernel
 
 
 def _count_words(shard: bytes) -> Counter[str]:
@@ -43,13 +45,28 @@ def _own_vocabulary(spool: Spool, name: str) -> Vocabulary:
     return word_vocabulary(counts)
 
 
-def _encode(tokenizer: Tokenizer, shard: bytes) -> Array:
+def _encode_documents(tokenizer: Tokenizer, shard: bytes) -> Array:
+    end = np.array([tokenizer.vocabulary.end], np.int32)
+    parts = [part for text in shard.decode().split(CLOSE) for part in (tokenizer.encode(text), end)]
+    return np.concatenate(parts[:-1])
+
+
+def _encode(tokenizer: Tokenizer, token_bytes: Array | None, shard: bytes) -> Array:
     """The ids of a shard, with the end token for each end mark and each closing."""
     vocabulary = tokenizer.vocabulary
-    mark = re.escape(END_MARK) + ("\n?" if vocabulary.tokens[vocabulary.end].endswith("\n") else "")
-    documents = re.sub(mark, CLOSE, shard.decode()).split(CLOSE)
-    parts = [part for text in documents for part in (tokenizer.encode(text), [vocabulary.end])]
-    return np.concatenate(parts[:-1], dtype=np.int32)
+    if vocabulary.tokens[vocabulary.end].endswith("\n"):
+        shard = shard.replace(f"{END_MARK}\n".encode(), CLOSE.encode())
+    shard = shard.replace(END_MARK.encode(), CLOSE.encode())
+    encode = partial(_encode_documents, tokenizer)
+    return encode(shard) if token_bytes is None else encode_repeats(encode, token_bytes, shard)
+
+
+def _encoded_shards(tokenizer: Tokenizer, spool: Spool) -> Iterable[Array]:
+    token_bytes, size = None, SHARD
+    if spool.size > REPEATS_PAY and isinstance(tokenizer, BytePairTokenizer) and tokenizer.cuts_before_spaces:
+        token_bytes = np.array([len(tokenizer.piece(token)) for token in range(len(tokenizer.vocabulary))])
+        token_bytes[tokenizer.vocabulary.end], size = len(CLOSE), 8 * SHARD
+    return map_shards(partial(_encode, tokenizer, token_bytes), cut(spool.blocks(), size))
 
 
 def _gathered(parts: Iterable[Array], end: int, large: bool) -> tuple[Array, int]:
@@ -93,7 +110,7 @@ def read_text(found: Found, reading: Reading, vocabulary: Vocabulary | None = No
             with stage("vocabulary"):
                 tokenizer = tokenizer_for(vocabulary or _own_vocabulary(spool, name))
             with stage("tokenize"):
-                parts = map_shards(partial(_encode, tokenizer), cut(spool.blocks(), SHARD))
+                parts = _encoded_shards(tokenizer, spool)
                 ids, documents = _gathered(parts, tokenizer.vocabulary.end, spool.size > IN_MEMORY)
     except OSError as error:
         folder = tempfile.gettempdir()

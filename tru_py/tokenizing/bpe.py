@@ -82,6 +82,7 @@ class BytePairTokenizer(Tokenizer):
         if (split := str(entries.get(Keys.Tokenizer.PRE))) not in SPLITS:
             raise TruError(f"the tokenizer splits text by the rule {split!r}; tru knows {', '.join(SPLITS)}")
         self.split = SPLITS[split]
+        self.cuts_before_spaces = self.split in (_GPT_2, _GPT_2_WITH_DIGITS_APART)
         literal = np.isin(kinds, (TokenType.CONTROL, TokenType.USER_DEFINED, TokenType.UNKNOWN))  # type: ignore[arg-type]
         self.special = {vocabulary.tokens[token]: token for token in np.flatnonzero(literal).tolist()}
         longest_first = sorted(filter(None, self.special), key=len, reverse=True)
