@@ -126,3 +126,7 @@ def link_scores(
         for measure, value in link_figures(trial, scorer).items()
         if measure != "hits@10"
     )
+
+
+def held_back_label(held: Links) -> str:
+    return f"the {'newest' if held.timed else 'held-back'} {len(held):,} links, by a model of the rest"

@@ -1,0 +1,171 @@
+"""Blend: the weight of each feature, fitted by a softmax over the links that came next.
+
+The loss is convex, so Newton's method settles in a few steps. Each source's sum over all targets is estimated
+from a sample, in which a candidate counts for the inverse of its chance to be drawn.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from tru_py.aliases import Array
+from tru_py.graph import Links
+from tru_py.passes.links.features import Features, Snapshot, edge_features, path_features, target_features
+from tru_py.passes.links.history import MEDIUM
+from tru_py.passes.links.paths import Cells
+from tru_py.threads import each, pieces
+
+MAX_LINKS = 6000  # that one lesson draws
+MIN_LINKS = 50  # that it takes to fit anything
+OLDER = 0.7  # what a lesson weighs beside the one after it
+RIDGE = 20.0
+# Each feature of these groups starts from this weight, and the ridge pulls it back there. The others: 0.
+DEFAULTS = {"received": 0.1, "paths": 0.1, "repeat": 2.0, "repeat × links sent": 0.3, "answer": 0.05}
+
+Weights = Mapping[str, Array]
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """Candidates for the sources of some later links, sorted by source."""
+
+    widths: Mapping[str, int]  # of the groups of features
+    features: Array  # (candidates, features)
+    rows: Array  # (candidates,): the source's place
+    links: Array  # how many of the later links it is
+    stands_for: Array  # the log of the number of targets that it represents
+
+
+def _thinned(
+    now: Snapshot, cells: Cells, wanted: Array, counts: Array, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """A sample of the near targets that holds every linked one, and their chances."""
+    promise = np.sqrt(
+        now.crowd * (now.popularity[cells.targets] + cells.paths[:, [0, cells.paths.shape[1] // 2]].sum(1))
+    )
+    edges = cells.edges[cells.edges >= 0]
+    promise[cells.edges >= 0] += 1 + 3 * np.sqrt(
+        now.past.sent[edges, MEDIUM] + now.past.received[edges, MEDIUM]
+    )
+    chances = np.minimum(1, promise * wanted[cells.rows] / np.bincount(cells.rows, promise)[cells.rows])
+    chances[counts > 0] = 1
+    kept = np.flatnonzero(rng.random(len(chances)) < chances)
+    return kept, chances[kept]
+
+
+def _far(
+    now: Snapshot, sources: Array, wanted: Array, near: csr_array, later: csr_array, rng: np.random.Generator
+) -> tuple[Array, Array, Array]:
+    """The linked targets that are not near, and a sample of the others: rows, targets and chances."""
+    odds = now.popularity**0.6
+    odds /= odds.sum()
+    rows = np.repeat(np.arange(len(sources)), wanted)
+    targets = rng.choice(len(odds), len(rows), p=odds)
+    drawn = (near[rows, targets] == 0) & (later[rows, targets] == 0) & (targets != sources[rows])
+    rows, targets, linked = rows[drawn], targets[drawn], later.tocoo()
+    missed = near[linked.row, linked.col] == 0
+    chances = np.append(wanted[rows] * odds[targets], np.ones(missed.sum()))
+    return np.append(rows, linked.row[missed]), np.append(targets, linked.col[missed]), chances
+
+
+def _stacked(parts: Sequence[tuple[Array, Features]], count: int) -> tuple[dict[str, int], Array]:
+    """One matrix from groups of features that each cover some of its rows."""
+    widths = {name: group.shape[1] for _, groups in parts for name, group in groups.items()}
+    matrix, start = np.zeros((count, sum(widths.values())), np.float32), 0
+    for rows, groups in parts:
+        block = np.hstack(list(groups.values()))
+        matrix[rows, start : start + block.shape[1]] = block
+        start += block.shape[1]
+    return widths, matrix
+
+
+def lesson(now: Snapshot, later: Links) -> Lesson | None:
+    """What `later` teaches about the features of `now`; None if it has no link between known nodes."""
+    rng, known = np.random.default_rng(len(later)), now.past.degrees > 0
+    later = later.select(known[later.sources] & known[later.targets] & (later.sources != later.targets))
+    if not len(later):
+        return None
+    later = later.select(rng.permutation(len(later))[:MAX_LINKS])
+    sources = np.unique(later.sources)
+    counts, cells = later.summed(np.ones(len(later)))[sources], now.cells(sources)
+    wanted = np.minimum(24 * np.sqrt(counts.sum(axis=1)), 200).astype(np.int64)
+    near = csr_array((np.ones(len(cells.rows), np.int8), (cells.rows, cells.targets)), shape=counts.shape)
+    kept, chances = _thinned(now, cells, wanted, counts[cells.rows, cells.targets], rng)
+    far_rows, far_targets, far_chances = _far(now, sources, wanted // 2, near, counts, rng)
+    rows, targets = np.append(cells.rows[kept], far_rows), np.append(cells.targets[kept], far_targets)
+    order = np.argsort(rows, kind="stable")
+    places = np.argsort(order)
+    pairs, edges = (sources[cells.rows[kept]], cells.targets[kept], cells.paths[kept]), cells.edges[kept]
+    tied = np.flatnonzero(edges >= 0)
+    parts = [
+        (places, target_features(now, targets)),
+        (places[: len(kept)], path_features(now, *pairs)),
+        (places[tied], edge_features(now, pairs[0][tied], pairs[1][tied], pairs[2][tied], edges[tied])),
+    ]
+    stands_for = -np.log(np.append(chances, far_chances))
+    return Lesson(*_stacked(parts, len(rows)), rows[order], counts[rows, targets][order], stands_for[order])
+
+
+def _chances(taught: Lesson, weights: Array) -> tuple[float, Array]:
+    """The lesson's loss, and each candidate's share of its source's probability."""
+    scores = taught.features @ weights.astype(np.float32)
+    firsts = np.flatnonzero(np.diff(taught.rows, prepend=-1))
+    logs = scores + taught.stands_for
+    peaks = np.maximum.reduceat(logs, firsts)[taught.rows]
+    masses = np.exp(np.maximum(logs - peaks, -30))
+    totals = np.add.reduceat(masses, firsts)[taught.rows]
+    return float(taught.links @ (np.log(totals) + peaks - scores)), masses / totals
+
+
+def _derivatives(taught: Lesson, chances: Array) -> tuple[Array, Array]:
+    links = np.bincount(taught.rows, taught.links)
+    expected = (links[taught.rows] * chances).astype(np.float32)
+    starts = np.searchsorted(taught.rows, np.arange(len(links) + 1))
+    means = csr_array((chances.astype(np.float32), np.arange(len(chances)), starts)) @ taught.features
+    curvature = -(means.T * links) @ means
+    for piece in pieces(len(chances), 2048):
+        scaled = taught.features[piece] * np.sqrt(expected[piece, None])
+        curvature += scaled.T @ scaled
+    return (expected - taught.links).astype(np.float32) @ taught.features, curvature
+
+
+def blend(lessons: Sequence[Lesson], start: Weights | None = None) -> Weights | None:
+    """The weights that best explain the lessons, newest first; None if they hold too few links."""
+    if sum(taught.links.sum() for taught in lessons) < MIN_LINKS:
+        return None
+    widths, shares = lessons[0].widths, OLDER ** np.arange(len(lessons))
+    anchor = np.concatenate([np.full(width, DEFAULTS.get(name, 0.0)) for name, width in widths.items()])
+
+    def measure(weights: Array) -> tuple[float, Sequence[Array]]:
+        losses, chances = zip(*each(lambda taught: _chances(taught, weights), lessons), strict=True)
+        return shares @ losses + RIDGE / 2 * np.sum((weights - anchor) ** 2), chances
+
+    weights = np.concatenate(list(start.values())).astype(float) if start else np.zeros_like(anchor)
+    loss, chances = measure(weights)
+    for _ in range(20):
+        slopes, curvatures = zip(
+            *each(lambda pair: _derivatives(*pair), zip(lessons, chances, strict=True)), strict=True
+        )
+        curvature = np.tensordot(shares, curvatures, 1) + RIDGE * np.eye(len(weights))
+        step = np.linalg.solve(curvature, shares @ slopes + RIDGE * (weights - anchor))
+        for _ in range(12):
+            if (tried := measure(weights - step))[0] < loss:
+                break
+            step /= 2
+        gained, weights, (loss, chances) = loss - tried[0], weights - step, tried
+        if gained < 1e-4 * loss:
+            break
+    groups = np.split(weights.astype(np.float32), np.cumsum(list(widths.values()))[:-1])
+    return dict(zip(widths, groups, strict=True))
+
+
+def weighed(features: Features, weights: Weights | None) -> Array:
+    """The weighted sum of some groups of features. Without fitted weights, the defaults serve."""
+    if weights is None:
+        weights = {
+            name: np.full(group.shape[1], DEFAULTS.get(name, 0), np.float32)
+            for name, group in features.items()
+        }
+    return np.sum([group @ weights[name] for name, group in features.items()], axis=0)
