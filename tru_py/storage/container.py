@@ -1,5 +1,6 @@
 """The GGUF container as entries and tensors, and its writer."""
 
+import struct
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -42,10 +43,29 @@ def entries_size(entries: Mapping[str, Any]) -> int:
     return sum(32 + len(key) + size(value) for key, value in entries.items())
 
 
+class _Writer(gguf.GGUFWriter):
+    """Packs an array at once. gguf packs it an item at a time, which is slow on millions of tokens."""
+
+    def _pack_val(self, val: Any, vtype: Value, add_vtype: bool, sub_type: Value | None = None) -> bytes:
+        if vtype != Value.ARRAY:
+            return super()._pack_val(val, vtype, add_vtype, sub_type)
+        header = struct.pack("<IIQ", vtype, sub_type, len(val))
+        if isinstance(val, np.ndarray):
+            return header + val.tobytes()
+        items = list(map(str.encode, val))
+        lengths = np.fromiter(map(len, items), "<u8", len(items))
+        runs = np.column_stack([np.full(len(items), 8), lengths.view("<i8")]).ravel()
+        is_text = np.repeat(np.tile([False, True], len(items)), runs)  # each string follows its length
+        packed = np.empty(len(is_text), np.uint8)
+        packed[~is_text] = lengths.view(np.uint8)
+        packed[is_text] = np.frombuffer("".join(val).encode(), np.uint8)
+        return header + packed.tobytes()
+
+
 def _add_entry(writer: gguf.GGUFWriter, key: str, value: Any) -> None:
     if isinstance(value, np.ndarray):
         item = next(kind for kind, dtype in NUMBER_TYPES.items() if dtype == value.dtype)
-        writer.add_key_value(key, value.tolist(), Value.ARRAY, item)
+        writer.add_key_value(key, value, Value.ARRAY, item)
     elif isinstance(value, list):
         writer.add_key_value(key, value, Value.ARRAY, Value.STRING)
     else:
@@ -55,7 +75,7 @@ def _add_entry(writer: gguf.GGUFWriter, key: str, value: Any) -> None:
 def write_container(container: Container, path: PathLike) -> None:
     """Write the file whole, or leave what was at `path` as it is."""
     with replacing(path) as scratch:
-        writer = gguf.GGUFWriter(scratch, container.entries[gguf.Keys.General.ARCHITECTURE])
+        writer = _Writer(scratch, container.entries[gguf.Keys.General.ARCHITECTURE])
         for key, value in container.entries.items():
             if key != gguf.Keys.General.ARCHITECTURE:
                 _add_entry(writer, key, value)
