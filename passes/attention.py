@@ -7,8 +7,9 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from tru_py.aliases import Array
-from tru_py.passes.ingest import Graph, among, ends
-from tru_py.passes.svd import sparse_product, truncated_svd
+from tru_py.passes.ingest import Graph
+from tru_py.passes.sparse import among, ends, sparse_product
+from tru_py.passes.svd import truncated_svd
 from tru_py.threads import gram
 
 EXACT_NODES = 512  # up to this many nodes on cycles, the diagonal of Aˡ is exact

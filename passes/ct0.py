@@ -1,12 +1,12 @@
 """The ct0 recipe: the published CT-0 construction, one call a pass."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from tru_py.aliases import Array
 from tru_py.compiled import Compiled, Score
 from tru_py.corpus import Corpus
 from tru_py.errors import TruError
@@ -34,6 +34,8 @@ WIDTH = 64
 LAYERS = 4
 EPSILON = 1e-5
 CONTEXT_LENGTH = 2048
+HUGE = 250_000  # nodes; past this, the spine that is only scored stops early
+HELD_BACK_ITERATIONS = 2
 
 
 @dataclass(frozen=True)
@@ -61,13 +63,15 @@ class Factorised:
     alone: Model  # the embedding under a tied head, with no attention
 
 
-def factorise(graph: Graph, vocabulary: Vocabulary, width: int, two_hop: float = TWO_HOP) -> Factorised:
+def factorise(
+    graph: Graph, vocabulary: Vocabulary, width: int, two_hop: float = TWO_HOP, iterations: int | None = None
+) -> Factorised:
     """Focus, mix and spine."""
     width = min(width, len(graph.tokens))
     width += width % 2  # RoPE turns pairs; the extra column is zero
     focused = focus(graph.adjacency)
     mixed = mix(graph.adjacency, focused.weights, two_hop)
-    spine = truncated_svd(mixed.operator, width)
+    spine = truncated_svd(mixed.operator, width, iterations)
     embedding = source_side(spine, mixed, graph, len(vocabulary))
     idle = (Block.idle(width, width),)
     alone = Model(vocabulary, embedding, idle, np.ones(width), None, 1, THETA, EPSILON, CONTEXT_LENGTH)
@@ -110,8 +114,8 @@ def _width(vocabulary: Vocabulary, options: Options) -> int:
         needed = besides + 4 * (width * (len(vocabulary) + 1) + LAYERS * block)
         if needed <= (DEFAULT_SIZE if size is None else size):
             return width
-    if size is None:
-        return ALIGNMENT
+    if size is None:  # no width meets the default cap, so it does not apply
+        return WIDTH
     raise TruError(f"--size is too small for ct0 on these tokens; the least is {-(-needed // 1000)}kB")
 
 
@@ -130,8 +134,9 @@ def _graph_scores(links: Links, vocabulary: Vocabulary, width: int) -> tuple[Sco
     rest, held = split_links(links)
     if not len(held):
         return ()
-    made = factorise(ingest(rest.summed()), vocabulary, width)
-    targets: Array = target_side(made.spine, made.mixed, made.graph, len(vocabulary))
+    iterations = HELD_BACK_ITERATIONS if len(vocabulary) > HUGE else None
+    made = factorise(ingest(rest.summed()), vocabulary, width, iterations=iterations)
+    targets = target_side(made.spine, made.mixed, made.graph, len(vocabulary))
     # A lone source attends to itself, which only lengthens its residual, so the scale of W_Q cannot matter.
     silent = np.zeros((made.alone.width, made.alone.width))
     block = retrieval_block(silent, silent, output_gain(made.spine.values))
@@ -146,13 +151,15 @@ def compile_ct0(data: Corpus | Links, options: Options) -> Compiled:
         graph = ingest(pairs if isinstance(data, Links) else within_lines(pairs, data))
     if not len(graph.tokens):
         raise TruError("ct0 links adjacent tokens within a line, and no line of the input holds two")
-    with stage("held-back scores"):
+    # The model of the rest shares nothing with the shipped one, and much of each runs on a single core.
+    with ThreadPoolExecutor(1) as beside:
         if isinstance(data, Links):
-            scores = _graph_scores(data, vocabulary, width)
+            held_back = beside.submit(_graph_scores, data, vocabulary, width)
         else:
-            scores = _stream_scores(data, pairs, width)
-    with stage("spine"):
-        made = factorise(graph, vocabulary, width)
-    with stage("attention"):
-        stacked = stack(made)
-    return Compiled(pad(stacked.model), stacked.figures, scores)
+            held_back = beside.submit(_stream_scores, data, pairs, width)
+        with stage("spine"):
+            made = factorise(graph, vocabulary, width)
+        with stage("attention"):
+            stacked = stack(made)
+        with stage("held-back scores"):
+            return Compiled(pad(stacked.model), stacked.figures, held_back.result())

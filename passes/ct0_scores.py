@@ -1,6 +1,7 @@
 """Held-back scores of a ct0 model that was built from the rest of its input."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -19,6 +20,8 @@ from tru_py.reference.forward import Forward
 from tru_py.threads import each, pieces
 
 _LOGITS = 2**26  # how many a compile computes for its certificate
+_LINKS = 32_768  # and how many held-back links it scores
+_LEAST_RANKED = 32
 
 
 def stream_scores(model: Model, pairs: csr_array, runs: Sequence[Array]) -> tuple[Score, ...]:
@@ -43,10 +46,13 @@ def stream_scores(model: Model, pairs: csr_array, runs: Sequence[Array]) -> tupl
 
 
 def graph_scores(model: Model, targets: Array, rest: Links, held: Links) -> tuple[Score, ...]:
-    """MRR and AUC of the model's logits, then the AUC of the spine's directed score, which no tied file holds."""
-    trial = link_trial(rest, held)
-    kind = "newest" if held.timed else "held-back"
-    data = f"the {len(held):,} {kind} links of the input, by a model of the rest"
+    """MRR and AUC of the logits, then the AUC of the spine's directed score, which no tied file holds."""
+    trial = link_trial(rest, held.select(slice(None, None, -(-len(held) // _LINKS))))
+    step = max(1, len(trial.ranked) // max(_LEAST_RANKED, _LOGITS // len(model.embedding)))
+    trial = replace(trial, ranked=trial.ranked[::step])  # each rank costs a pass over every node
+    asked = f"{len(trial.sources):,} {'of the newest' if held.timed else 'held-back'} links of the input"
+    ranked = f" (MRR: {len(trial.ranked):,} of them)" if len(trial.ranked) < len(trial.sources) else ""
+    data = f"{asked}{ranked}, by a model of the rest"
     scores = link_scores(trial, Logits(model, np.float32), recent_baselines(rest), data)
     rivals = {score.measure: score.baselines for score in scores}
     directed = auc_samples(trial, Factors(model.embedding, targets))

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array, diags_array
 
 from tru_py.aliases import Array
 from tru_py.corpus import Corpus
+from tru_py.passes.sparse import among
 from tru_py.shards import map_shards
 from tru_py.threads import pieces
 
@@ -62,21 +63,3 @@ def ingest(weights: csr_array) -> Graph:
     linked = np.diff(scaled.indptr) > 0
     linked[scaled.indices] = True
     return Graph(np.flatnonzero(linked), among(scaled, linked, linked))
-
-
-def among(matrix: csr_array, rows: Array, columns: Array) -> csr_array:
-    """The part of a matrix under two boolean masks."""
-    kept = np.repeat(rows, np.diff(matrix.indptr)) & columns[matrix.indices]
-    index = np.int32 if max(matrix.nnz, *matrix.shape) < 2**31 else np.int64
-    before = np.concatenate([np.zeros(1, index), np.cumsum(kept, dtype=index)])
-    starts = before[matrix.indptr[np.append(rows, True)]]
-    renumbered = (np.cumsum(columns, dtype=index) - 1)[matrix.indices[kept]]
-    shape = (np.count_nonzero(rows), np.count_nonzero(columns))
-    return csr_array((matrix.data[kept], renumbered, starts), shape=shape)
-
-
-def ends(adjacency: csr_array) -> tuple[Array, Array]:
-    """Masks of the nodes that a link leaves, and of those that a link enters."""
-    entered = np.zeros(adjacency.shape[1], bool)
-    entered[adjacency.indices] = True
-    return np.diff(adjacency.indptr) > 0, entered

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from tru_py.aliases import Array
-from tru_py.passes.ingest import among, ends
-from tru_py.passes.svd import Operator, sparse_product
+from tru_py.passes.sparse import among, ends, sparse_product
+from tru_py.passes.svd import Operator
 
 TWO_HOP = 0.5  # γ
 F64_NODES = 100_000  # larger graphs are factorised in f32, which halves the memory traffic
@@ -29,9 +29,7 @@ def _scaled(matrix: csr_array, rows: Array, columns: Array) -> csr_array:
 
 def _one_and_two_hops(direct: csr_array, first: csr_array, second: csr_array, block: Array) -> Array:
     """(direct + first·second) @ block"""
-    result = sparse_product(direct, block)
-    result += sparse_product(first, sparse_product(second, block))
-    return result
+    return sparse_product(first, sparse_product(second, block), onto=sparse_product(direct, block))
 
 
 def mix(adjacency: csr_array, focus: Array, two_hop: float = TWO_HOP) -> Mix:

@@ -9,6 +9,7 @@ import scipy.linalg
 from scipy.sparse import csr_array, issparse
 
 from tru_py.aliases import Array
+from tru_py.passes.sparse import sparse_product
 from tru_py.threads import each, gram, pieces, product
 
 DENSE_CELLS = 512 * 512  # up to here the matrix is formed and LAPACK factorises it
@@ -52,11 +53,6 @@ class Spine:
     def targets(self) -> Array:
         """V√Σ"""
         return self.right * np.sqrt(self.values)
-
-
-def sparse_product(matrix: csr_array, block: Array) -> Array:
-    """matrix @ block, in enough pieces to keep every thread busy."""
-    return product(matrix, block, rows=int(np.clip(matrix.shape[0] // 16, 512, 16_384)))
 
 
 def as_operator(matrix: Any) -> Operator:
@@ -177,11 +173,11 @@ def _finished(left: Array, values: Array, right: Array, rank: int, iterations: i
     return Spine(left, values, right, iterations)
 
 
-def truncated_svd(matrix: Any, rank: int, iterations: int | None = None, start: Array | None = None) -> Spine:
+def truncated_svd(matrix: Any, rank: int, iterations: int | None = None) -> Spine:
     """The `rank` leading singular triplets of a sparse matrix, a dense one or an Operator.
 
     Each iteration multiplies by M and by Mᵀ; without `iterations`, they run until the values settle.
-    `start` is a guess at the right singular vectors. There are always `rank` columns.
+    There are always `rank` columns.
     """
     operator = as_operator(matrix)
     rows, columns = operator.shape
@@ -191,13 +187,8 @@ def truncated_svd(matrix: Any, rank: int, iterations: int | None = None, start: 
         return _finished(left[:, :kept], values, turn[:kept].T, rank, 0, operator.dtype)
     wide = rows < columns
     if wide:  # the basis lives on the short side
-        start = None if start is None else operator.times(start)
         operator = operator.transposed()
     basis = _noise(min(rows, columns), min(rank + OVERSAMPLING, rows, columns), operator.dtype)
-    if start is not None:
-        used = np.flatnonzero(start.any(axis=0))[: basis.shape[1]]
-        basis[:, : len(used)] = start[:, used]
-        basis, _ = _orthogonalise(basis)
     basis, count = _iterate(operator, basis, min(rank, basis.shape[1]), iterations)
     left, values, right = _within(operator, basis, rank)
     if wide:

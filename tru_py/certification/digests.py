@@ -13,7 +13,7 @@ from tru_py.storage.container import Container
 from tru_py.storage.tensors import Tensor
 from tru_py.threads import each
 
-# The certificate itself, and what llama-quantize rewrites. Every other entry is covered, so an added one shows.
+# The certificate, and what llama-quantize rewrites. Every other entry is covered, so an added one shows.
 _UNCOVERED = (keys.CERTIFICATE, SEAL, Keys.General.FILE_TYPE, Keys.General.QUANTIZATION_VERSION)
 _TOKENIZER = "tokenizer."
 

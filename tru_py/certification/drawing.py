@@ -13,7 +13,7 @@ PROBES = 32
 SAMPLE = 2_000_000  # tokens; at most this many distinct ones, so three of them fit an int64
 _STRETCHES = 16
 _SHARING = 4  # probes that end in the same token, while others remain
-_LOGITS = 2**24  # a huge vocabulary gets fewer probes
+_LOGITS = 2**23  # a huge vocabulary gets fewer probes
 
 
 @dataclass(frozen=True, eq=False)

@@ -30,7 +30,7 @@ def value_error(model: Model, head: Head) -> float:
 
 
 def output_error(model: Model, head: Head, gain: float) -> float:
-    """How far W_O is from `gain` times the identity into the subspace that the head writes, relative to it."""
+    """How far W_O is from `gain` times the identity into the head's target subspace, relative to `gain`."""
     return _miss(model.blocks[head.block].output[:, _rows(model, head.index)].T, model, head.writes, gain)
 
 

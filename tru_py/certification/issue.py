@@ -85,7 +85,7 @@ def certified(compiled: Compiled, read: Input, options: Options) -> Container:
 def certified_trained(
     trained: Compiled, read: Input, training: Mapping[str, Any], start: Container | None
 ) -> Container:
-    """A trained model with its certificate. `start` is the file that training began from, if there was one."""
+    """A trained model with its certificate. `start` is the file that training began from, if any."""
     began = None
     if start is not None:
         old = stored.stored_certificate(start, "the starting model")

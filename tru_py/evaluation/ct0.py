@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -56,6 +57,7 @@ class Row:
     amb2: Ranked
     other: Ranked
     back_mass: float | None  # at amb2's positions; None without attention
+    link_back_mass: float | None  # on the links of the first 500 compiled sentences
     seen_facts: float
     published: dict[str, str]
 
@@ -94,18 +96,30 @@ def evaluate_ct0() -> SolarResult:
     sentences, held_out = solar_corpus()
     words, facts = sorted({word for sentence in sentences for word in sentence}), seen_facts(sentences)
     ambiguous, others = scoring.questions(held_out, True), scoring.questions(held_out, False)
+    links = [pair for sentence in sentences[:500] for pair in pairwise(sentence)]
 
-    def row(name: str, predict: Predictor, mass: float | None = None) -> Row:
+    def row(name: str, predict: Predictor, masses: tuple[float | None, ...] = (None, None)) -> Row:
         amb2, other = (scoring.ranked(predict, phrases, words) for phrases in (ambiguous, others))
         return Row(
-            name, amb2, other, mass, scoring.fact_score(predict, facts, words), PUBLISHED.get(name, {})
+            name,
+            amb2,
+            other,
+            masses[0],
+            masses[1],
+            scoring.fact_score(predict, facts, words),
+            PUBLISHED.get(name, {}),
         )
 
     def model_row(name: str, model: Model) -> Row:
         rotation, tokenizer = name != UNROTATED, tokenizer_for(model.vocabulary)
-        prompts = np.array([tokenizer.prompt(" ".join(phrase[:-1])) for phrase in ambiguous])
-        mass = back_mass(model, prompts, rotation) if model.anatomy.heads else None
-        return row(name, scoring.predictor(model, words, rotation), mass)
+        predict = scoring.predictor(model, words, rotation)
+        if not model.anatomy.heads:
+            return row(name, predict)
+        masses = (
+            back_mass(model, np.array([tokenizer.prompt(" ".join(pair)) for pair in pairs]), rotation)
+            for pairs in ([phrase[:-1] for phrase in ambiguous], links)
+        )
+        return row(name, predict, tuple(masses))
 
     rows = [
         row("unigram", scoring.unigram(sentences, words)),
