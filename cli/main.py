@@ -9,8 +9,10 @@ import click
 from tru_py.cli.certify import certify_command
 from tru_py.cli.compile import compile_command
 from tru_py.cli.eval_ct0 import eval_ct0_command
+from tru_py.cli.eval_graphs import eval_links_command, eval_pussy_command, eval_walks_command
 from tru_py.cli.eval_text import eval_text_command
 from tru_py.cli.generate import generate_command
+from tru_py.cli.suggest import suggest_command
 from tru_py.cli.terminal import one_line
 from tru_py.cli.train import train_command
 from tru_py.errors import TruError
@@ -67,6 +69,10 @@ tru.add_command(generate_command)
 evaluate.add_command(eval_text_command)
 evaluate.add_command(eval_ct0_command)
 tru.add_command(certify_command)
+tru.add_command(suggest_command)
+evaluate.add_command(eval_links_command)
+evaluate.add_command(eval_walks_command)
+evaluate.add_command(eval_pussy_command)
 tru.add_command(train_command)
 
 

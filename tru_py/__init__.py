@@ -11,10 +11,15 @@ if TYPE_CHECKING:
     from tru_py.compiler import compile as compile
     from tru_py.errors import TruError as TruError
     from tru_py.evaluation.ct0 import evaluate_ct0 as evaluate_ct0
+    from tru_py.evaluation.links import evaluate_links as evaluate_links
+    from tru_py.evaluation.pussy import evaluate_pussy as evaluate_pussy
     from tru_py.evaluation.text import evaluate_text as evaluate_text
+    from tru_py.evaluation.walks import evaluate_walks as evaluate_walks
     from tru_py.reference.generation import Stream as Stream
     from tru_py.reference.generation import generate as generate
     from tru_py.storage.llama import load as load
+    from tru_py.suggestions import Suggester as Suggester
+    from tru_py.suggestions import suggest as suggest
     from tru_py.training.answers import score_answers as score_answers
     from tru_py.training.trainer import train as train
 
@@ -23,6 +28,11 @@ _HOMES = {
     "compile": "compiler",
     "evaluate_ct0": "evaluation.ct0",
     "certify": "certification.verify",
+    "evaluate_links": "evaluation.links",
+    "evaluate_pussy": "evaluation.pussy",
+    "evaluate_walks": "evaluation.walks",
+    "Suggester": "suggestions",
+    "suggest": "suggestions",
     "evaluate_text": "evaluation.text",
     "generate": "reference.generation",
     "Stream": "reference.generation",

@@ -44,10 +44,21 @@ def split_corpus(corpus: Corpus) -> tuple[Corpus, Corpus]:
     return replace(corpus, ids=corpus.ids[~held]), replace(corpus, ids=corpus.ids[held])
 
 
+def _edges(links: Links) -> Array:
+    """A number for each link. In an undirected graph an edge's two links share one, or each would give the
+    other away."""
+    sources, targets = links.sources.astype(np.int64), links.targets.astype(np.int64)
+    there, back = sources << 32 | targets, targets << 32 | sources
+    if sources.sum() == targets.sum() and np.array_equal(np.sort(there), np.sort(back)):
+        return np.unique(np.minimum(there, back), return_inverse=True)[1]
+    return np.arange(len(links))
+
+
 def split_links(links: Links) -> tuple[Links, Links]:
     """The rest of the links and a held-back tenth: the newest, or a draw seeded by the links themselves."""
-    order = np.arange(len(links))
+    units = np.arange(len(links)) if links.timed else _edges(links)
+    order = np.arange(units.max(initial=-1) + 1)
     if not links.timed:
         order = _generator(links.sources, links.targets).permutation(order)
-    held = order >= len(links) - len(links) // 10
+    held = (order >= len(order) - len(order) // 10)[units]
     return links.select(~held), links.select(held)

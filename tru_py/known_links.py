@@ -16,6 +16,7 @@ from tru_py.graph import Links
 from tru_py.vocabulary import Vocabulary
 
 KEY = "tokenizer.tru.links"
+OF_WALKS = "tokenizer.tru.walks"  # present where the links are the steps of walks
 MAX_LINKS = 100_000_000
 
 

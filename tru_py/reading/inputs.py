@@ -15,10 +15,22 @@ from tru_py.tokenizing.words import is_of_nodes
 from tru_py.vocabulary import Vocabulary
 
 
+def listed(inputs: Any) -> list[Any]:
+    """One input or several, as a list."""
+    return list(inputs) if isinstance(inputs, list | tuple) else [inputs]
+
+
 def read_input(
-    sources: list[Any], reading: Reading, output: PathLike | None = None, vocabulary: Vocabulary | None = None
+    sources: list[Any],
+    reading: Reading,
+    output: PathLike | None = None,
+    vocabulary: Vocabulary | None = None,
+    of_nodes: bool = False,
 ) -> Input:
-    """`output` is never read as part of a folder. With `vocabulary`, the data is mapped to its tokens."""
+    """`output` is never read as part of a folder. With `vocabulary`, the data is mapped to its tokens.
+
+    With `of_nodes`, or the vocabulary of a graph, lines of words are walks and never text.
+    """
     if reading.format not in (None, *FORMATS):
         raise TruError(f"format must be one of {', '.join(FORMATS)}, not {reading.format!r}")
     paths = [source for source in sources if isinstance(source, str | os.PathLike)]
@@ -26,8 +38,8 @@ def read_input(
     given = [*found.sources, *(source for source in sources if not isinstance(source, str | os.PathLike))]
     of_text = vocabulary is not None and not is_of_nodes(vocabulary)
     kind = "text" if of_text else detect_format(given, reading)
-    if kind == "text" and vocabulary is not None and not of_text:
-        kind = "walks"  # to a model of nodes, lines of words can be nothing else
+    if kind == "text" and (of_nodes or (vocabulary is not None and not of_text)):
+        kind = "walks"
     if kind == "text":
         if len(paths) < len(sources):
             raise TruError("text is read from files; graphs, matrices and data frames hold links")

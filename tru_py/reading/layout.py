@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from tru_py.reading.headers import is_header
@@ -58,12 +59,10 @@ def quoted_rows(lines: Iterable[str], separator: str, strict: bool) -> Iterator[
         raise csv.Error(line) from error
 
 
-def _split(lines: list[str], separator: str) -> list[Row]:
+def split_rows(lines: list[str], separator: str) -> list[Row]:
     rows: list[Row] = []
-    try:
+    with suppress(csv.Error):  # the whole file is read later, strictly, and the fault is reported then
         rows.extend(row for row in quoted_rows(lines, separator, strict=False) if any(row[1]))
-    except csv.Error:
-        pass  # the whole file is read later, strictly, and the fault is reported then
     return rows
 
 
@@ -131,7 +130,7 @@ def layout(lines: list[str], columns: str | None = None, tabular: bool = True) -
     declared = re.fullmatch(r'"?sep=([,;|\t])"?', lines[0], re.IGNORECASE)  # as Excel reads it
     top = max(_preamble(lines), bool(declared))
     body = ["" if at < top or re.match(COMMENT, line) else line for at, line in enumerate(lines)]
-    splits = {mark: _split(body, mark) for mark in ([declared[1]] if declared else SEPARATORS)}
+    splits = {mark: split_rows(body, mark) for mark in ([declared[1]] if declared else SEPARATORS)}
     separator = declared[1] if declared else _separator(splits, columns)
     rows = splits[separator]
     if not rows or not tabular:
@@ -146,7 +145,7 @@ def layout(lines: list[str], columns: str | None = None, tabular: bool = True) -
 def _under_comments(found: Layout, lines: list[str], columns: str | None) -> Layout:
     """Take the header from a comment such as "# FromNodeId ToNodeId"."""
     for line in reversed(lines[: found.rows[0][0] - 1]):
-        for _, cells in _split([line.lstrip("#% \t")], found.separator):
+        for _, cells in split_rows([line.lstrip("#% \t")], found.separator):
             if len(cells) == found.width <= MAX_COLUMNS and is_header(cells, columns):
                 return Layout(found.separator, cells, found.rows, found.titles)
     return found

@@ -8,6 +8,7 @@ import polars as pl
 from tru_py.aliases import Array
 from tru_py.corpus import Corpus
 from tru_py.errors import TruError
+from tru_py.known_links import OF_WALKS
 from tru_py.reading.formats import container_of
 from tru_py.reading.links import graph_vocabulary
 from tru_py.reading.nodes import checked_names, content_digest, token_ids
@@ -40,7 +41,10 @@ def walks_input(
 ) -> Input:
     """`ids` has the end token after each walk."""
     steps = np.flatnonzero((ids[:-1] >= FIRST_WORD) & (ids[1:] >= FIRST_WORD))
-    vocabulary = vocabulary or graph_vocabulary(names, ids[steps], ids[steps + 1])
+    if vocabulary is None:
+        vocabulary = Vocabulary(
+            {**graph_vocabulary(names, ids[steps], ids[steps + 1]).entries, OF_WALKS: True}
+        )
     counts = {"nodes": len(names), "walks": int(np.count_nonzero(ids == END)), "steps": len(steps)}
     return Input("walks", Corpus(vocabulary, ids), content_digest(names, ids), counts, notes)
 

@@ -1,0 +1,125 @@
+"""tru eval links, tru eval walks and tru eval pussy"""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import tru_py
+from tru_py.cli.terminal import json_option, one_line, progress, say, say_json, say_table
+from tru_py.options import RECIPES
+
+if TYPE_CHECKING:
+    from tru_py.evaluation.ranking import Estimate
+
+_LINK_MEASURES = {
+    "mrr": "MRR",
+    "new_mrr": "MRR, new",
+    "hits@10": "hits@10",
+    "auc": "AUC",
+    "novel_auc": "novel AUC",
+}
+
+
+def _shown(estimate: "Estimate | None") -> str | None:
+    if estimate is None:
+        return None
+    form = ".3f" if estimate.value < 10 else ".1f" if estimate.value < 1e6 else ".2g"
+    return f"{estimate.value:{form}} ({estimate.low:{form}}–{estimate.high:{form}})"
+
+
+def _counted(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items())
+
+
+def _report(result: Any, measures: Mapping[str, str], split: str) -> None:
+    rows = [[name, *(_shown(row.get(measure)) for measure in measures)] for name, row in result.rows.items()]
+    say_table(["", *measures.values()], rows)
+    say(f"\n{split}: {_counted(result.counts)}. 95% bootstrap intervals.")
+    for note in result.notes:
+        say(one_line(note))
+
+
+def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        json_option,
+        click.option("--encoding", metavar="NAME", help="The file's encoding. Detected by default."),
+        click.option("--columns", metavar="ROLES", help="A link table's columns, as in source,target,time."),
+        click.option("-o", "--output", metavar="MODEL.gguf", help="Keep the model of the training part."),
+        click.option("--size", metavar="SIZE", help="Cap the model's file, as in 24MB."),
+        click.option(
+            "--recipe", type=click.Choice(RECIPES), default="predictive", help="The recipe to compile."
+        ),
+        click.argument("inputs", nargs=-1, required=True, metavar="FILE..."),
+    ):
+        command = option(command)
+    return command
+
+
+@click.command("links")
+@_shared_options
+@click.option(
+    "--until", type=float, default=1.0, metavar="SHARE", help="Use only this first share of the links."
+)
+def eval_links_command(inputs: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Compile the first 90% of the links, and rank the rest beside the usual heuristics.
+
+    \b
+    Example:
+      tru eval links messages.csv
+    """
+    with progress():
+        result = tru_py.evaluate_links(inputs, **options)
+    if as_json:
+        say_json(result)
+    else:
+        _report(result, _LINK_MEASURES, "Split by time" if result.split == "time" else "Split at random")
+
+
+@click.command("walks")
+@_shared_options
+@click.option(
+    "--format", type=click.Choice(["links", "walks"]), help="What the file holds, where it is not plain."
+)
+@click.option("--seed", type=click.IntRange(0), default=0, help="Chooses the held-out walks (default 0).")
+def eval_walks_command(inputs: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Compile 90% of the walks, and predict each step of the rest. From links, walks are sampled first.
+
+    \b
+    Example:
+      tru eval walks sessions.csv
+    """
+    with progress():
+        result = tru_py.evaluate_walks(inputs, **options)
+    if as_json:
+        say_json(result)
+    else:
+        split = "Walks sampled from the links" if result.sampled else "A random tenth held out"
+        _report(result, {"mrr": "MRR", "perplexity": "perplexity"}, split)
+
+
+@click.command("pussy")
+@click.argument("file", required=False)
+@json_option
+def eval_pussy_command(file: str | None, as_json: bool) -> None:
+    """Run upstream's protocol on the space-pussy cyberlinks. Without FILE, says where to get them.
+
+    \b
+    Example:
+      tru eval pussy pussy_links.jsonl
+    """
+    with progress():
+        result = tru_py.evaluate_pussy(file)
+    if as_json:
+        say_json(result)
+        return
+    say_table(
+        ["", "temporal AUC", "published", "novel AUC", "published"],
+        [
+            [r.score, _shown(r.auc), r.published_auc, _shown(r.novel_auc), r.published_novel_auc]
+            for r in result.rows
+        ],
+    )
+    say(f"\n{_counted(result.counts)}. 95% bootstrap intervals.")
+    if not result.matches_upstream:
+        say("These counts are not those of upstream's file, so the published figures are of other data.")

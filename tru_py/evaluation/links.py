@@ -1,0 +1,141 @@
+"""`tru eval links`: a model of the earlier links, and the heuristics, on the later ones."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tru_py.aliases import PathLike
+from tru_py.compiled import Score
+from tru_py.errors import TruError
+from tru_py.evaluation.link_baselines import recent_baselines, undirected
+from tru_py.evaluation.link_trial import THOROUGH, Trial, link_estimates, link_scores, link_trial
+from tru_py.evaluation.ranking import Estimate
+from tru_py.evaluation.scorers import AdamicAdar, Counts, Factors, Logits, Scorer
+from tru_py.evaluation.written import written_model
+from tru_py.graph import Links
+from tru_py.holdback import split_links
+from tru_py.known_links import known_links
+from tru_py.model import Model
+from tru_py.options import Options, parse_size
+from tru_py.outputs import check_output
+from tru_py.passes.ct0 import factorise
+from tru_py.passes.ingest import ingest
+from tru_py.passes.mix import TWO_HOP
+from tru_py.passes.spine import target_side
+from tru_py.progress import stage
+from tru_py.reading.inputs import listed, read_input
+from tru_py.reading.links import graph_vocabulary, links_input
+from tru_py.reading.request import Input, Reading
+from tru_py.threads import serial_blas
+from tru_py.tokenizing.words import FIRST_WORD, node_names
+
+CT0_RANK = 16  # the better of the two that upstream ran
+
+
+@dataclass(frozen=True)
+class LinkEvaluation:
+    """`rows` maps each scorer to its figures, the model first. A figure that no link measures is absent."""
+
+    split: str  # "time" or "random"
+    counts: Mapping[str, int]
+    notes: tuple[str, ...]
+    rows: Mapping[str, Mapping[str, Estimate]]
+
+
+def read_graph(inputs: Any, columns: str | None, encoding: str | None) -> tuple[Links, tuple[str, ...]]:
+    """The links, each of weight 1, and how they were read."""
+    read = read_input(listed(inputs), Reading("links", columns=columns, encoding=encoding))
+    assert isinstance(read.data, Links)
+    return replace(read.data, weights=np.ones(len(read.data))), read.notes
+
+
+def split_for_test(links: Links) -> tuple[Input, Links, Links]:
+    """The first nine tenths as an input that knows only its own nodes, its links, and the later links."""
+    cut = len(links) * 9 // 10
+    parts = (links.select(slice(cut)), links.select(slice(cut, None))) if links.timed else split_links(links)
+    kept = np.unique(np.append(parts[0].sources, parts[0].targets))
+    tokens = np.zeros(len(links.vocabulary), np.int32)
+    tokens[kept] = FIRST_WORD + np.arange(len(kept))
+    earlier, later = (
+        replace(part, sources=tokens[part.sources], targets=tokens[part.targets]) for part in parts
+    )
+    later = later.select((later.sources > 0) & (later.targets > 0))
+    if not len(later):
+        raise TruError(
+            "too few links to evaluate: none of the held-out tenth joins two nodes that the rest has"
+        )
+    names = pl.Series(node_names(links.vocabulary)).gather(kept - FIRST_WORD)
+    vocabulary = graph_vocabulary(names, earlier.sources, earlier.targets)
+    earlier, later = (replace(part, vocabulary=vocabulary) for part in (earlier, later))
+    return links_input(earlier, names), earlier, later
+
+
+def ct0_sides(links: Links, rank: int, two_hop: float = TWO_HOP) -> tuple[Factors, np.ndarray]:
+    """CT-0's directed score (U√Σ)[s]·(V√Σ)[t], and φ* by token."""
+    tokens = len(links.vocabulary)
+    with serial_blas():
+        made = factorise(ingest(links.summed()), links.vocabulary, rank, two_hop)
+    focus = np.zeros(tokens)
+    focus[made.graph.tokens] = made.focus.weights
+    return Factors(made.alone.embedding, target_side(made.spine, made.mixed, made.graph, tokens)), focus
+
+
+def baselines(links: Links) -> dict[str, Scorer]:
+    directed, focus = ct0_sides(links, CT0_RANK)
+    return {
+        f"CT-0 directed 2-hop, k = {CT0_RANK}": directed,
+        "counts, ties by φ*": Counts(links.summed(), focus),
+        **recent_baselines(links),
+        "Adamic-Adar": AdamicAdar(undirected(links)),
+    }
+
+
+def trial_counts(earlier: Links, trial: Trial) -> dict[str, int]:
+    return {
+        "nodes": int(trial.known.sum()),
+        "training_links": len(earlier),
+        "test_links": len(trial.sources),
+        "new": int(trial.new.sum()),
+        "novel": int(trial.novel.sum()),
+        "negatives": len(trial.negatives[0]),
+    }
+
+
+def evaluate_links(
+    inputs: Any,
+    *,
+    recipe: str = "predictive",
+    size: str | int | None = None,
+    until: float = 1.0,
+    output: PathLike | None = None,
+    columns: str | None = None,
+    encoding: str | None = None,
+) -> LinkEvaluation:
+    """Compile the first 90% of the links and test on the rest. The options are those of `tru eval links`."""
+    options = Options(recipe, None if size is None else parse_size(size))
+    if output is not None:
+        check_output(output, listed(inputs))
+    links, notes = read_graph(inputs, columns, encoding)
+    if not 0 < until <= 1 or (until < 1 and not links.timed):
+        raise TruError("--until is a share above 0 and up to 1, of links that have times")
+    links = links.select(links.sources != links.targets)
+    read, earlier, later = split_for_test(links.select(slice(int(until * len(links)))))
+    model = written_model(read, options, output)
+    with stage("scores"), serial_blas():
+        trial = link_trial(earlier, later, THOROUGH)
+        scorers = {f"{recipe} GGUF": Logits(model), **baselines(earlier)}
+        rows = {name: link_estimates(trial, scorer) for name, scorer in scorers.items()}
+    counts = trial_counts(earlier, trial) | {"ranked": len(trial.ranked)}
+    return LinkEvaluation("time" if links.timed else "random", counts, notes, rows)
+
+
+def rescore_links(model: Model, links: Links, data: str = "the given links") -> tuple[Score, ...]:
+    """A model's figures on `links`, in its own tokens. The baselines know which links it was compiled from."""
+    earlier = known_links(model.vocabulary)
+    trial = link_trial(earlier, links)
+    if not len(trial.sources):
+        raise TruError("the data holds no link between two nodes that the model knows")
+    return link_scores(trial, Logits(model), recent_baselines(earlier), data)

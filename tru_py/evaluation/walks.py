@@ -1,0 +1,159 @@
+"""`tru eval walks`: the next node of held-out walks, through the full forward and by simpler models."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.special import logsumexp
+
+from tru_py.aliases import Array, PathLike
+from tru_py.corpus import Corpus
+from tru_py.errors import TruError
+from tru_py.evaluation.ranking import Estimate, bootstrap, mean_ranks
+from tru_py.evaluation.walk_counts import WalkCounts
+from tru_py.evaluation.written import written_model
+from tru_py.graph import Links
+from tru_py.model import Model
+from tru_py.options import Options, parse_size
+from tru_py.outputs import check_output
+from tru_py.progress import stage
+from tru_py.reading.inputs import listed, read_input
+from tru_py.reading.request import Input, Reading
+from tru_py.reading.walks import walks_input
+from tru_py.reference.forward import Forward
+from tru_py.threads import each, pieces, serial_blas
+from tru_py.tokenizing.words import END, FIRST_WORD, UNKNOWN, node_names
+
+SAMPLED_STEPS = 8  # of a walk that is drawn from links
+MAX_SAMPLED = 100_000  # such walks
+MAX_SCORES = 2**29  # steps × tokens; past it, fewer held-out walks are scored
+
+
+@dataclass(frozen=True)
+class WalkEvaluation:
+    """`rows` maps each model to its mrr and perplexity, given that the walk goes on to a known node."""
+
+    sampled: bool  # whether the walks were drawn from links
+    counts: Mapping[str, int]
+    notes: tuple[str, ...]
+    rows: Mapping[str, Mapping[str, Estimate]]
+
+
+def sample_walks(links: Links, rng: np.random.Generator) -> Array:
+    """A stream of walks that follow links in proportion to their weights, and stop where none leads on."""
+    graph = links.summed()
+    degrees = np.diff(graph.indptr)
+    running = np.cumsum(graph.data / np.repeat(graph.sum(axis=1), degrees))  # row r spans one unit
+    floors = np.cumsum(degrees > 0) - 1
+    walks = np.zeros((int(np.clip(len(links) // 2, 2000, MAX_SAMPLED)), SAMPLED_STEPS + 2), np.int32)
+    walks[:, 0], walks[:, -1] = rng.choice(links.sources, len(walks)), END
+    for step in range(SAMPLED_STEPS):
+        moving = np.flatnonzero(degrees[walks[:, step]])
+        here = walks[moving, step]
+        cells = np.searchsorted(running, floors[here] + rng.random(len(here)))
+        walks[moving, step + 1] = graph.indices[
+            np.clip(cells, graph.indptr[here], graph.indptr[here + 1] - 1)
+        ]
+    return walks[walks > 0]
+
+
+def _split(ids: Array, names: list[str], rng: np.random.Generator) -> tuple[Input, list[Array]]:
+    """Nine tenths of the walks as an input that knows only its own nodes, and the others in its tokens."""
+    ends = np.flatnonzero(ids == END)
+    lengths = np.diff(ends, prepend=-1)
+    held = rng.permutation(len(ends))[: len(ends) // 10]
+    rest = ids[np.repeat(~np.isin(np.arange(len(ends)), held), lengths)]
+    kept = np.unique(rest[rest >= FIRST_WORD])
+    tokens = np.full(FIRST_WORD + len(names), UNKNOWN, np.int32)
+    tokens[kept], tokens[END] = FIRST_WORD + np.arange(len(kept)), END
+    walks = [tokens[ids[ends[walk] - lengths[walk] + 1 : ends[walk]]] for walk in held]
+    return walks_input(tokens[rest], pl.Series(names).gather(kept - FIRST_WORD)), walks
+
+
+def _batches(walks: list[Array], model: Model) -> Iterator[Array]:
+    """Walks of one length, as (walks, nodes). One that outruns the context is cut into several."""
+    span, tokens = min(model.context_length - 1, 256), len(model.embedding)
+    parts = [walk[at : at + span] for walk in walks for at in range(0, len(walk) - 1, span - 1)]
+    affordable = np.searchsorted(np.cumsum([len(part) for part in parts]), MAX_SCORES // tokens) + 1
+    by_length: dict[int, list[Array]] = {}
+    for part in parts[:affordable]:
+        by_length.setdefault(len(part), []).append(part)
+    for length, same in by_length.items():
+        for piece in pieces(len(same), max(1, min(512, 2**22 // tokens) // length)):
+            yield np.array(same[piece])
+
+
+def _outcomes(forward: Forward, counts: WalkCounts, walks: Array) -> dict[str, Array]:
+    """For each model, (2, steps): the reciprocal rank and the log-probability of each known next node."""
+    vocabulary = forward.model.vocabulary
+    opened = np.column_stack([np.full(len(walks), vocabulary.start), walks[:, :-1]])
+    residual = forward.residual(opened)[:, 1:] if vocabulary.adds_start else forward.residual(walks[:, :-1])
+    asked = (walks[:, :-1] >= FIRST_WORD) & (walks[:, 1:] >= FIRST_WORD)
+    if not asked.any():
+        return {}
+    opened[:, 0] = END
+    before, last, answers = opened[:, :-1][asked], walks[:, :-1][asked], walks[:, 1:][asked] - FIRST_WORD
+
+    def judged(logits: Array) -> Array:
+        own = logits[np.arange(len(answers)), answers]
+        return np.array([1 / mean_ranks(logits, answers), own - logsumexp(logits, axis=1)])
+
+    alone = forward.model.embedding[last].astype(forward.dtype)
+    return {
+        "full forward": judged(forward.read_out(residual[asked])[:, FIRST_WORD:]),
+        "embedding alone": judged(forward.read_out(alone)[:, FIRST_WORD:]),
+        "first-order counts": judged(np.log(counts.first_order(last)[:, FIRST_WORD:])),
+        "second-order counts": judged(np.log(counts.second_order(before, last)[:, FIRST_WORD:])),
+    }
+
+
+def _figures(outcomes: Array) -> dict[str, Estimate]:
+    loss = bootstrap(np.minimum(-outcomes[1], 700))  # past it, exp overflows
+    return {
+        "mrr": bootstrap(outcomes[0]),
+        "perplexity": Estimate(*np.exp([loss.value, loss.low, loss.high]).tolist()),
+    }
+
+
+def evaluate_walks(
+    inputs: Any,
+    *,
+    recipe: str = "predictive",
+    size: str | int | None = None,
+    seed: int = 0,
+    output: PathLike | None = None,
+    format: str | None = None,
+    columns: str | None = None,
+    encoding: str | None = None,
+) -> WalkEvaluation:
+    """Compile nine tenths of the walks and test on the rest. The options are those of `tru eval walks`."""
+    options, rng = Options(recipe, None if size is None else parse_size(size)), np.random.default_rng(seed)
+    if output is not None:
+        check_output(output, listed(inputs))
+    read = read_input(listed(inputs), Reading(format, columns=columns, encoding=encoding), of_nodes=True)
+    ids = sample_walks(read.data, rng) if isinstance(read.data, Links) else read.data.ids
+    training, walks = _split(ids, node_names(read.data.vocabulary), rng)
+    if not any(((walk[:-1] >= FIRST_WORD) & (walk[1:] >= FIRST_WORD)).any() for walk in walks):
+        raise TruError(
+            "too few walks to evaluate: the held-out tenth has no step between nodes that the rest has"
+        )
+    model = written_model(training, options, output)
+    assert isinstance(training.data, Corpus)
+    with stage("scores"), serial_blas():
+        forward, counts = Forward(model), WalkCounts(training.data.ids, len(model.embedding))
+        parts = [
+            part
+            for part in each(lambda batch: _outcomes(forward, counts, batch), _batches(walks, model))
+            if part
+        ]
+        outcomes = {name: np.hstack([part[name] for part in parts]) for name in parts[0]}
+    found = {
+        "nodes": training.counts["nodes"],
+        "training_walks": training.counts["walks"],
+        "test_walks": len(walks),
+        "test_steps": outcomes["full forward"].shape[1],
+    }
+    rows = {name: _figures(values) for name, values in outcomes.items()}
+    return WalkEvaluation(isinstance(read.data, Links), found, read.notes, rows)

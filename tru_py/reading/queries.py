@@ -1,0 +1,30 @@
+"""A file of questions for `tru suggest`: a node or a walk on each line."""
+
+from collections.abc import Callable
+
+from tru_py.aliases import PathLike
+from tru_py.errors import TruError
+from tru_py.reading.layout import SEPARATORS, split_rows
+from tru_py.reading.sources import expand
+
+_HEADERS = {"source", "sources", "from", "node", "nodes", "name", "id"}
+
+
+def _query(line: str, known: Callable[[str], bool]) -> list[str]:
+    """The line as one name, or else split by the separator that gives the largest share of known names."""
+    readings = [[line]]
+    if not known(line):
+        readings += [
+            [cell for cell in cells if cell] for mark in SEPARATORS for _, cells in split_rows([line], mark)
+        ]
+    return max(readings, key=lambda names: sum(map(known, names)) / len(names))
+
+
+def read_queries(path: PathLike, known: Callable[[str], bool]) -> list[list[str]]:
+    lines = [line.strip() for source in expand([path]).sources for line in source.text().split("\n")]
+    queries = [_query(line, known) for line in lines if known(line) or line.strip(",;")]
+    if queries and queries[0][0].lower() in _HEADERS and not known(queries[0][0]):
+        del queries[0]
+    if not queries:
+        raise TruError(f"{path} names no node")
+    return queries
