@@ -1,0 +1,137 @@
+"""Attention: what earlier tokens add to a state's prediction, by one ridge regression.
+
+Adding h to the prediction at a position gains about h·g − ½(h·g)² nats, where g = O[next] − E[O | state].
+So the tables that sum to h are the least-squares solution of h·g = 1 over all positions.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tru_py.aliases import Array
+from tru_py.passes.sparse import sparse_product
+from tru_py.passes.text.contexts import Contexts
+from tru_py.passes.text.mix import Mix
+from tru_py.passes.text.stream import behind, evenly
+from tru_py.threads import each, gram, kernel, pieces, product
+
+OFFSETS = 3
+FADE = 0.2  # the window's weights fall by e^-FADE a token
+RIDGES = (8.0, 8.0, 12.0, 32.0)  # the offsets' tables, then the window's
+STATE_RIDGE = 8.0
+_RUN = 512  # positions whose g stays in the CPU's cache; a window does not cross their edges
+_PIECES = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Tables:
+    tokens: Array  # (tokens, OFFSETS + 1, rank): by offset, then for the window's weighted sum
+    states: Array  # (states, rank): takes back what a state already knew of the tokens behind it
+
+
+@kernel
+def _gradient(
+    ids: Array, earlier: Array, states: Array, keeps: Array, outputs: Array, means: Array,
+    tables: Array, target: float, squared: bool, total: Array,
+) -> None:  # fmt: skip
+    """Add Σ (h·g − target)·g to the rows of `total` that each position uses, or Σ g² if `squared`.
+
+    Row 4t + j holds token t's table j, and the states' rows follow. `keeps` is the window's fading factor.
+    """
+    rank, first_state = outputs.shape[1], 4 * len(outputs)
+    pushes, window = np.empty((_RUN, rank), np.float32), np.empty(rank, np.float32)
+    for start in range(0, len(states), _RUN):
+        stop = min(start + _RUN, len(states))
+        for j in range(rank):
+            window[j] = 0
+        for at in range(start, stop):
+            output, mean, push = outputs[ids[at + 1]], means[states[at]], pushes[at - start]
+            if squared:
+                for j in range(rank):
+                    push[j] = (output[j] - mean[j]) ** 2
+                continue
+            one, two, three = (
+                tables[4 * earlier[at, 0]],
+                tables[4 * earlier[at, 1] + 1],
+                tables[4 * earlier[at, 2] + 2],
+            )
+            latest, state = tables[4 * ids[at] + 3], tables[first_state + states[at]]
+            keep, miss = keeps[at], np.float32(-target)
+            for j in range(rank):
+                window[j] = keep * window[j] + latest[j]
+            for j in range(rank):
+                miss += (one[j] + two[j] + three[j] + state[j] + window[j]) * (output[j] - mean[j])
+            for j in range(rank):
+                push[j] = miss * (output[j] - mean[j])
+        keep = np.float32(0)
+        for at in range(stop - 1, start - 1, -1):
+            push, latest = pushes[at - start], total[4 * ids[at] + 3]
+            for j in range(rank):
+                window[j] = keep * window[j] + push[j]
+                latest[j] += window[j]
+            keep = keeps[at] ** 2 if squared else keeps[at]
+            for use in range(4):
+                row = total[4 * earlier[at, use] + use if use < 3 else first_state + states[at]]
+                for j in range(rank):
+                    row[j] += push[j]
+
+
+def _expected_outputs(mixed: Mix, contexts: Contexts, outputs: Array) -> Array:
+    """E[O | state] under the smoothed counts."""
+    own = sparse_product(mixed.discounted, outputs)
+    own[: contexts.tokens] += np.outer(mixed.backoffs[: contexts.tokens], mixed.prior @ outputs)
+    return contexts.accumulate(own, mixed.backoffs)
+
+
+def _basis(surprises: Array) -> Array:
+    """A basis in which g is uncorrelated and half whitened, with a total variance of 1."""
+    variances, directions = np.linalg.eigh(gram(surprises, surprises) / len(surprises))
+    spreads = np.sqrt(np.maximum(variances, 0) + 1e-4 * max(variances[-1], 1e-2))
+    return (directions / np.sqrt(spreads * spreads.sum())).astype(np.float32)
+
+
+def solve_tables(
+    ids: Array, contexts: Contexts, mixed: Mix, outputs: Array, steps: int, start: Tables | None = None
+) -> Tables:
+    """`steps` of preconditioned conjugate gradients on the positions of `ids`, from `start` or from zero."""
+    states, means = contexts.match(ids)[:-1], _expected_outputs(mixed, contexts, outputs)
+    some = evenly(len(states), 65_536)
+    basis = _basis(outputs[ids[some + 1]] - means[states[some]])
+    outputs, means = product(outputs, basis), product(means, basis)
+    earlier = behind(ids, contexts.end, OFFSETS)
+    keeps = np.where(ids == contexts.end, 0, np.exp(-FADE)).astype(np.float32)
+    ridges = np.concatenate([np.tile(RIDGES, contexts.tokens), np.full(len(contexts), STATE_RIDGE)])
+    ridges = ridges.astype(np.float32)[:, None]
+    parts = pieces(len(states), max(-(-len(states) // _PIECES), 1 << 16))
+
+    def gradient(tables: Array, target: float, squared: bool = False) -> Array:
+        def over(part: slice) -> Array:
+            total = ridges * tables if part.start == 0 else np.zeros_like(tables)
+            views = ids[part.start : part.stop + 1], earlier[part], states[part], keeps[part]
+            _gradient(*views, outputs, means, tables, target, squared, total)
+            return total
+
+        first, *others = each(over, parts)
+        for other in others:
+            first += other
+        return first
+
+    solution = np.zeros((len(ridges), len(basis)), np.float32)
+    scaling = 1 / gradient(solution + 1, 0.0, squared=True)
+    if start is not None:
+        stacked = np.concatenate([start.tokens.reshape(-1, len(basis)), start.states])
+        solution = product(stacked, np.linalg.inv(basis).T)
+    residual = -gradient(solution, 1.0)
+    direction, previous = np.zeros_like(solution), np.inf
+    for _ in range(steps):
+        scaled = residual * scaling
+        if (size := float(np.vdot(scaled, residual))) < 1e-12:
+            break
+        direction *= size / previous
+        direction += scaled
+        image = gradient(direction, 0.0)
+        step, previous = size / float(np.vdot(direction, image)), size
+        solution += np.multiply(direction, step, out=scaled)
+        residual -= np.multiply(image, step, out=image)
+    by_token, by_state = np.split(product(solution, basis.T), [4 * contexts.tokens])
+    return Tables(by_token.reshape(contexts.tokens, OFFSETS + 1, -1), by_state)

@@ -1,0 +1,113 @@
+"""A text model before lowering: what was solved from the counts, and the gains that weigh it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate
+from typing import Self
+
+import numpy as np
+
+from tru_py.aliases import Array
+from tru_py.passes.text import identity
+from tru_py.passes.text.attention import OFFSETS, Tables
+from tru_py.passes.text.compression import Compressed, compress
+from tru_py.passes.text.contexts import Contexts
+from tru_py.passes.text.plan import Plan
+from tru_py.passes.text.retrieval import Copying
+from tru_py.passes.text.spine import Factors
+from tru_py.vocabulary import Vocabulary
+
+RETRIEVERS = ("cache", "induction")
+
+# Each group of gains, with the values that a fit starts from and is drawn to.
+_DEFAULTS = {
+    "states": [1.05, 0.95, 1.3],  # the token, its memories, and the tables' correction to both
+    "context": [1.3, 1.3, 1.3, 1.3],  # the offsets, then the window
+    "prior": [1.0, 0.0, 0.0, 0.0],  # log q, then the traits
+    "source": [0.0, 1.0, 0.0],  # the log of a copy code's length, by trait
+    "target": [0.5, 0.4, 0.3],  # the same in the output head
+    "copy": [8.0, 4.0],  # by retriever
+    "cache key": [1.5, 0.2, 0.3, 5.0],  # a position's score by trait, then the start token's
+    "cache pair": [0.0, 0.0, 0.6],  # matches of the last token and of the one before it, then fading
+    "induction key": [0.3, 0.6, 0.1, 5.0],
+    "induction pair": [1.7, 0.3, 0.6],
+}
+MATCH_SCORE = 3.0  # what a gain of 1 gives a full match
+FADE_RATE = 0.005  # what a gain of 1 takes off for each token of distance
+
+
+@dataclass(frozen=True, eq=False)
+class Gains:
+    groups: Mapping[str, list[float]] = field(default_factory=lambda: _DEFAULTS)
+
+    def __getitem__(self, name: str) -> Array:
+        return np.array(self.groups[name], np.float32)
+
+    def vector(self) -> Array:
+        return np.concatenate(list(self.groups.values()))
+
+    @classmethod
+    def of(cls, vector: Array) -> Self:
+        parts = np.split(vector, list(accumulate(map(len, _DEFAULTS.values())))[:-1])
+        return cls({name: part.tolist() for name, part in zip(_DEFAULTS, parts, strict=True)})
+
+
+@dataclass(frozen=True, eq=False)
+class Circuit:
+    vocabulary: Vocabulary
+    plan: Plan
+    opening: int  # the token that the start token imitates
+    counts: Array  # (tokens,)
+    prior: Array  # q
+    contexts: Contexts
+    factors: Factors
+    tables: Tables
+    copying: Copying
+
+    @cached_property
+    def roles(self) -> Array:
+        """The token whose rows each token uses: itself, but for the start token."""
+        roles = np.arange(len(self.vocabulary), dtype=np.int32)
+        if self.vocabulary.adds_start and self.vocabulary.start != self.vocabulary.end:
+            roles[self.vocabulary.start] = self.opening
+        return roles
+
+    @cached_property
+    def starts(self) -> Array:
+        """1 for the start token, where retrieval rests when nothing is worth copying, and 0 elsewhere."""
+        flags = np.zeros(len(self.vocabulary), np.float32)
+        flags[self.vocabulary.start] = self.vocabulary.adds_start
+        return flags
+
+    @cached_property
+    def identities(self) -> Array:
+        return identity.identity_codes(len(self.vocabulary))[self.roles]
+
+    @cached_property
+    def prior_terms(self) -> Array:
+        """(tokens, 4): what the prior's gains weigh."""
+        return np.column_stack([np.log(self.prior), 0.3 * self.copying.traits])
+
+    def predictions(self, gains: Gains) -> Array:
+        """(states, rank): each state's whole prediction."""
+        own, memory, correction = gains["states"]
+        rows = self.factors.states * memory
+        rows[: self.contexts.tokens] = self.factors.states[: self.contexts.tokens] * own
+        return self.contexts.accumulate(rows) + correction * self.tables.states
+
+    def code_lengths(self, gains: Gains, side: str) -> Array:
+        """(tokens, 1): the length of each copy code on the "source" or the "target" side."""
+        lengths = np.exp(np.minimum(self.copying.traits @ gains[side], 3))
+        return (lengths * (1 - self.starts) if side == "source" else lengths)[:, None]
+
+    def features(self, gains: Gains) -> Array:
+        """What the embedding holds before the context codes: prediction, copy code and id."""
+        sources = self.copying.codes * self.code_lengths(gains, "source")
+        return np.hstack([self.predictions(gains)[self.roles], sources, self.identities])
+
+    def compressed(self, features: Array) -> Compressed:
+        size, depth = self.plan.head_size, self.plan.depth
+        ranks = [size - identity.WIDTH * (offset < depth) for offset in range(OFFSETS)] + [size]
+        tables, outputs = self.tables.tokens[self.roles], self.factors.outputs
+        return compress(tables, features, self.counts + 0.5, outputs, depth * identity.WIDTH, ranks)

@@ -1,0 +1,131 @@
+"""Gain: fitting a few dozen scalars on held-back text, and scoring the result on other tokens of it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.linalg
+import scipy.optimize
+from scipy.sparse import csr_array
+
+from tru_py.aliases import Array
+from tru_py.compiled import Score
+from tru_py.evaluation.bigram import bigram_log_probabilities
+from tru_py.passes.text.circuit import RETRIEVERS, Circuit, Gains
+from tru_py.passes.text.stream import evenly
+from tru_py.passes.text.trial import Trial, Window, softmax_rows
+from tru_py.threads import each
+
+FITTED = 8192  # positions
+SAMPLED = 256  # rival tokens drawn for each window, beside its own
+EVALUATIONS = 12
+SCORED_LOGITS = 40_000_000
+PULL = 10.0  # towards the defaults, in nats for a squared unit; it decides when there is little text
+
+
+@dataclass(frozen=True, eq=False)
+class _Contest:
+    """A window with the tokens that compete in its sampled softmax."""
+
+    window: Window
+    rivals: Array
+    offsets: Array  # the log of how many tokens each rival stands for
+    answers: Array  # each target's place among the rivals
+
+
+def _contest(window: Window, prior: Array, seed: int) -> _Contest:
+    """Every token of the window competes, since retrieval lifts just those. The others are sampled."""
+    own = np.unique(window.ids)
+    chances = prior.astype(np.float64) ** 0.7
+    chances[own] = 0
+    chances = np.minimum(chances * SAMPLED / max(chances.sum(), 1e-30), 1)
+    ticks = np.floor(np.cumsum(chances) + np.random.default_rng(seed).random())
+    drawn = np.flatnonzero(np.diff(ticks, prepend=0))
+    offsets = np.concatenate([np.zeros(len(own)), -np.log(chances[drawn])], dtype=np.float32)
+    return _Contest(window, np.concatenate([own, drawn]), offsets, np.searchsorted(own, window.targets))
+
+
+def _losses(circuit: Circuit, contest: _Contest, gains: Gains, lengths: list[Array]) -> tuple[Array, Array]:
+    """Each query's loss, and (queries, gains): its slope in each gain."""
+    window, rivals, traits = contest.window, contest.rivals, circuit.copying.traits
+    sources = circuit.copying.codes[window.ids] * lengths[0][window.ids]
+    targets = circuit.copying.codes[rivals] * lengths[1][rivals]
+    outputs, prior_terms = circuit.factors.outputs[rivals], circuit.prior_terms[rivals]
+    attention = window.attention(gains)
+    shares = np.tensordot(gains["copy"], attention, 1)
+    lifts = shares @ sources @ targets.T
+    errors = window.prediction(gains) @ outputs.T + lifts
+    errors += prior_terms @ gains["prior"] + contest.offsets
+    answers = np.arange(len(errors)), contest.answers
+    losses = -errors[answers] + softmax_rows(errors)
+    errors[answers] -= 1
+
+    by_position = errors @ targets @ sources.T
+    by_retriever = [np.einsum("qp,qp->q", weights, by_position) for weights in attention]
+    slopes = [
+        np.einsum("tqr,qr->qt", window.terms, errors @ outputs),
+        errors @ prior_terms,
+        shares * by_position @ traits[window.ids],
+        errors * lifts @ traits[rivals],
+        np.column_stack(by_retriever),
+    ]
+    for index in range(len(RETRIEVERS)):
+        by_score = attention[index] * (by_position - by_retriever[index][:, None]) * gains["copy"][index]
+        slopes += [by_score @ window.keys, np.einsum("gqp,qp->qg", window.pairs, by_score)]
+    return losses, np.hstack(slopes)
+
+
+def _windows(trial: Trial, parity: int, most: int) -> list[Window]:
+    """Windows on at most about `most` of the even positions, or of the odd ones."""
+    share = -(-most // len(trial.prompts))
+
+    def window(ids: Array) -> Window:
+        queries = np.arange(parity, len(ids) - 1, 2)
+        return trial.window(ids, queries[evenly(len(queries), share)])
+
+    return each(window, [ids for ids in trial.prompts if len(ids) > parity + 1])
+
+
+def fit_gains(trial: Trial) -> Gains:
+    """L-BFGS on the even positions, in coordinates where the slopes at the defaults are white."""
+    circuit, defaults = trial.circuit, Gains().vector()
+    contests = [_contest(window, circuit.prior, at) for at, window in enumerate(_windows(trial, 0, FITTED))]
+    pulls = PULL / np.maximum(np.abs(defaults), 1) ** 2
+
+    def measure(vector: Array) -> tuple[float, Array]:
+        gains = Gains.of(vector)
+        lengths = [circuit.code_lengths(gains, side) for side in ("source", "target")]
+        losses, slopes = zip(*each(lambda one: _losses(circuit, one, gains, lengths), contests), strict=True)
+        return np.concatenate(losses).sum(dtype=float), np.concatenate(slopes, dtype=float)
+
+    first = measure(defaults)
+    curvature = scipy.linalg.cholesky(first[1].T @ first[1] + np.diag(pulls))
+    # L-BFGS makes its first step a unit one, so the unit is the length of Newton's step.
+    steps = np.linalg.inv(curvature)
+    steps *= np.linalg.norm(first[1].sum(axis=0) @ steps) + 1e-6
+
+    def objective(point: Array) -> tuple[float, Array]:
+        moved = steps @ point
+        loss, slopes = measure(defaults + moved) if point.any() else first
+        return loss + pulls @ moved**2 / 2, (slopes.sum(axis=0) + pulls * moved) @ steps
+
+    limits = {"maxfun": EVALUATIONS, "maxiter": EVALUATIONS}
+    best = scipy.optimize.minimize(objective, 0 * defaults, jac=True, method="L-BFGS-B", options=limits).x
+    return Gains.of(np.round(defaults + steps @ best, 4))
+
+
+def held_back_scores(trial: Trial, gains: Gains, pairs: csr_array) -> tuple[Score, ...]:
+    """Perplexity at the odd positions, which the fit has not seen, beside a bigram model of `pairs`."""
+    windows = _windows(trial, 1, max(SCORED_LOGITS // len(trial.circuit.prior), 256))
+    if not windows:
+        return ()
+
+    def losses(window: Window) -> Array:
+        logits = trial.logits(window, gains)
+        return -logits[np.arange(len(logits)), window.targets] + softmax_rows(logits)
+
+    previous = np.concatenate([window.ids[window.queries] for window in windows])
+    following = np.concatenate([window.targets for window in windows])
+    bigram = float(np.exp(-bigram_log_probabilities(pairs, previous, following).mean()))
+    value = float(np.exp(np.concatenate(each(losses, windows)).mean(dtype=float)))
+    data = f"{len(following):,} held-back tokens of the input, by a model of the rest"
+    return (Score("perplexity", value, {"bigram": bigram}, data),)

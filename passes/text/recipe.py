@@ -1,0 +1,113 @@
+"""The predictive recipe for text and walks: the passes, in order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from tru_py.compiled import Compiled, Score
+from tru_py.corpus import Corpus
+from tru_py.holdback import held_runs
+from tru_py.options import Options
+from tru_py.passes.text import rope
+from tru_py.passes.text.attention import solve_tables
+from tru_py.passes.text.circuit import Circuit, Gains
+from tru_py.passes.text.contexts import choose_contexts
+from tru_py.passes.text.gain import fit_gains, held_back_scores
+from tru_py.passes.text.ingest import count_followers, pair_counts
+from tru_py.passes.text.lowering import lower
+from tru_py.passes.text.mix import mix
+from tru_py.passes.text.plan import Plan, plan
+from tru_py.passes.text.retrieval import copying
+from tru_py.passes.text.spine import first_factors, refine
+from tru_py.passes.text.stream import around, opening_token, sample
+from tru_py.passes.text.trial import Trial
+from tru_py.progress import stage
+
+SAMPLE = 3_000_000  # tokens; passes that look at positions see at most this many
+SMALL = 400_000  # tokens; up to here the shipped model is built afresh, and above it the trial's is updated
+SWEEPS = 3, 2  # of the spine, when building and when updating
+STEPS = 5, 3  # of the attention tables
+
+
+@dataclass(frozen=True, eq=False)
+class Built:
+    circuit: Circuit
+    followers: csr_array
+    figures: dict[str, dict[str, Any]]
+
+
+def build(corpus: Corpus, spans: Sequence[slice], shape: Plan) -> Built:
+    """Solve a circuit from these spans of a corpus."""
+    vocabulary, opening = corpus.vocabulary, opening_token(corpus)
+    with stage("ingest"):
+        ids = sample(corpus, spans, SAMPLE, opening)
+        contexts = choose_contexts(ids, len(vocabulary), vocabulary.end, shape.depth, shape.memories)
+        followers = count_followers(corpus, spans, contexts, opening)
+    with stage("mix"):
+        mixed = mix(followers, contexts)
+    with stage("spine"):
+        factors, spine_figures = first_factors(mixed, shape.rank)
+        factors = refine(mixed, factors, SWEEPS[0])
+    with stage("attention"):
+        tables = solve_tables(ids, contexts, mixed, factors.outputs, STEPS[0])
+    with stage("retrieval"):
+        counts = followers.sum(axis=0)
+        copied = copying(ids, counts, shape.copy_width)
+    circuit = Circuit(vocabulary, shape, opening, counts, mixed.prior, contexts, factors, tables, copied)
+    return Built(circuit, followers, {"mix": mixed.figures(), "spine": spine_figures})
+
+
+def update(corpus: Corpus, spans: Sequence[slice], built: Built) -> Built:
+    """Add the spans that `built` lacks, and solve on from where it stands. Its contexts stay."""
+    old = built.circuit
+    with stage("ingest"):
+        ids = sample(corpus, [slice(0, len(corpus.ids))], SAMPLE, old.opening)
+        followers = built.followers + count_followers(corpus, spans, old.contexts, old.opening)
+    with stage("mix"):
+        mixed = mix(followers, old.contexts)
+    with stage("spine"):
+        factors = refine(mixed, old.factors, SWEEPS[1])
+    with stage("attention"):
+        tables = solve_tables(ids, old.contexts, mixed, factors.outputs, STEPS[1], old.tables)
+    with stage("retrieval"):
+        counts = followers.sum(axis=0)
+        copied = copying(ids, counts, old.plan.copy_width)
+    circuit = replace(old, counts=counts, prior=mixed.prior, factors=factors, tables=tables, copying=copied)
+    return Built(circuit, followers, {**built.figures, "mix": mixed.figures()})
+
+
+@stage("gain")
+def calibrate(corpus: Corpus, runs: Sequence[slice], rest: Built) -> tuple[Gains, tuple[Score, ...]]:
+    trial = Trial(rest.circuit, [np.asarray(corpus.ids[run]) for run in runs])
+    gains = fit_gains(trial)
+    return gains, held_back_scores(trial, gains, pair_counts(rest.followers, rest.circuit.contexts))
+
+
+def solve(corpus: Corpus, options: Options) -> tuple[Built, Gains, tuple[Score, ...]]:
+    """A circuit of the whole corpus, with the gains and scores of one built without the held-back part."""
+    length, runs = len(corpus.ids), held_runs(corpus)
+    shape = plan(corpus.vocabulary, length, options)
+    if not runs:
+        return build(corpus, [slice(0, length)], shape), Gains(), ()
+    rest = build(corpus, around(runs, length), shape)
+    gains, scores = calibrate(corpus, runs, rest)
+    whole = build(corpus, [slice(0, length)], shape) if length <= SMALL else update(corpus, runs, rest)
+    return whole, gains, scores
+
+
+def compile_text(corpus: Corpus, options: Options) -> Compiled:
+    built, gains, scores = solve(corpus, options)
+    with stage("lower"):
+        model = lower(built.circuit, gains)
+    prior = built.circuit.prior.astype(float)
+    figures = {
+        "ingest": {"states_by_length": [level.stop - level.start for level in built.circuit.contexts.levels]},
+        "focus": {"prior_entropy": float(-prior @ np.log(prior))},
+        **built.figures,
+        "gain": {"fitted": bool(scores), **gains.groups},
+        "rope": {"theta": rope.THETA},
+    }
+    return Compiled(model, figures, scores)

@@ -1,0 +1,58 @@
+"""Views of a token stream that may be far larger than memory: its parts, a sample, and what lies behind."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tru_py.aliases import Array
+from tru_py.corpus import Corpus
+
+_SAMPLED_RUN = 4096  # tokens
+
+
+def around(runs: Sequence[slice], total: int) -> list[slice]:
+    """The spans of range(total) that the sorted `runs` leave."""
+    edges = [0, *(edge for run in runs for edge in (run.start, run.stop)), total]
+    return [slice(start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=True) if start < stop]
+
+
+def cut(spans: Sequence[slice], size: int) -> list[slice]:
+    """The spans in pieces of at most `size`."""
+    return [slice(at, min(at + size, s.stop)) for s in spans for at in range(s.start, s.stop, size)]
+
+
+def evenly(count: int, most: int) -> Array:
+    """At most `most` indices, spread over range(count)."""
+    return np.arange(min(count, most)) * count // max(min(count, most), 1)
+
+
+def sample(corpus: Corpus, spans: Sequence[slice], most: int, opening: int) -> Array:
+    """The opening token, then the spans, or evenly spaced runs of them that hold about `most` tokens."""
+    runs = cut(spans, _SAMPLED_RUN)
+    chosen = [corpus.ids[runs[index]] for index in evenly(len(runs), -(-most // _SAMPLED_RUN))]
+    return np.concatenate([[opening], *chosen], dtype=np.int32)
+
+
+def opening_token(corpus: Corpus) -> int:
+    """The token whose followers best stand for the start of a prompt.
+
+    That is the end token, unless there are too few documents to learn from and lines can stand in.
+    """
+    head = corpus.ids[: 1 << 20]
+    if corpus.line_breaks:
+        ends, lines = (np.count_nonzero(head == t) for t in (corpus.vocabulary.end, corpus.line_breaks[0]))
+        if ends < min(lines, 32):
+            return corpus.line_breaks[0]
+    return corpus.vocabulary.end
+
+
+def since_start(ids: Array, end: int) -> Array:
+    """How far each position lies from the end token before it, or from position 0."""
+    positions = np.arange(len(ids), dtype=np.int32)
+    return positions - np.maximum.accumulate(np.where(ids == end, positions, 0))
+
+
+def behind(ids: Array, end: int, offsets: int) -> Array:
+    """(positions, offsets): the tokens 1, 2, ... back. Looking back stops at the start of a document."""
+    steps = np.minimum(since_start(ids, end)[:, None], np.arange(1, offsets + 1, dtype=np.int32))
+    return ids[np.arange(len(ids), dtype=np.int32)[:, None] - steps]

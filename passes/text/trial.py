@@ -1,0 +1,111 @@
+"""A circuit's predictions on held-back text, as terms that the gains only have to weigh."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tru_py.aliases import Array
+from tru_py.passes.text import rope
+from tru_py.passes.text.attention import FADE, OFFSETS
+from tru_py.passes.text.circuit import FADE_RATE, MATCH_SCORE, RETRIEVERS, Circuit, Gains
+from tru_py.passes.text.stream import behind, since_start
+
+SHORT_DOCUMENT = 32  # tokens; documents that are shorter on average, such as walks, are prompts of their own
+_HIDDEN = np.float32(-1e4)
+
+
+def softmax_rows(scores: Array) -> Array:
+    """Turn scores into probabilities in place, and return each row's log-normaliser."""
+    top = scores.max(axis=1, keepdims=True)
+    scores -= top
+    np.exp(np.maximum(scores, -60, out=scores), out=scores)  # subnormal numbers would be slow
+    totals = scores.sum(axis=1, keepdims=True)
+    scores /= totals
+    return (top + np.log(totals))[:, 0]
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """One prompt, and the positions of it that are asked for their next token."""
+
+    ids: Array  # (positions,)
+    queries: Array  # positions
+    terms: Array  # (state and context gains, queries, rank)
+    keys: Array  # (positions, traits + 1)
+    pairs: Array  # (pair gains, queries, positions)
+    hidden: Array  # (queries, positions): 0 where a query may look
+
+    @property
+    def targets(self) -> Array:
+        return self.ids[self.queries + 1]
+
+    def prediction(self, gains: Gains) -> Array:
+        return np.tensordot(np.concatenate([gains["states"], gains["context"]]), self.terms, 1)
+
+    def attention(self, gains: Gains) -> list[Array]:
+        """(queries, positions) for each retriever."""
+        found = []
+        for name in RETRIEVERS:
+            scores = np.tensordot(gains[f"{name} pair"], self.pairs, 1)
+            scores += self.hidden
+            scores += self.keys @ gains[f"{name} key"]
+            softmax_rows(scores)
+            found.append(scores)
+        return found
+
+
+class Trial:
+    """Makes windows for a circuit, and gives their logits as the lowered model would."""
+
+    def __init__(self, circuit: Circuit, runs: Sequence[Array]) -> None:
+        self.circuit = circuit
+        vocabulary = circuit.vocabulary
+        lead = np.array([vocabulary.start] * vocabulary.adds_start, np.int32)
+        self.prompts = [np.concatenate([lead, run]) for run in runs]
+        self._alone = circuit.counts[vocabulary.end] * SHORT_DOCUMENT > circuit.counts.sum()
+        features = circuit.features(Gains())
+        compressed = circuit.compressed(features)
+        self._tables = [compressed.table(index, features) for index in range(OFFSETS + 1)]
+        self._totals = circuit.contexts.accumulate(circuit.factors.states)
+
+    def window(self, ids: Array, queries: Array) -> Window:
+        circuit = self.circuit
+        end = circuit.vocabulary.end if self._alone else -1
+        starts, positions = circuit.starts[ids], np.arange(len(ids))
+        distances = queries[:, None] - positions
+        within = (distances >= 0) & (distances <= since_start(ids, end)[queries, None])
+        roles, earlier = circuit.roles[ids], behind(ids, end, OFFSETS)
+        states = circuit.contexts.match(roles)[queries]
+        faded = rope.faded(np.arange(-len(ids), len(ids)))[distances + len(ids)]
+
+        opens = np.maximum(starts, ids == end)  # a start token stands for all the window's missing weight
+        fading = np.where(within, -FADE * faded - np.log1p(-np.exp(-FADE), dtype=np.float32) * opens, _HIDDEN)
+        softmax_rows(fading)
+        own = self._totals[roles[queries]]
+        terms = [own, self._totals[states] - own, circuit.tables.states[states]]
+        terms += [self._tables[offset][earlier[queries, offset]] for offset in range(OFFSETS)]
+        terms.append(fading @ self._tables[OFFSETS][ids] / np.float32(-np.expm1(-FADE)))
+
+        recent = np.column_stack([ids, earlier])
+        pairs = []
+        for back, width in enumerate(rope.match_widths(circuit.plan.head_size)):
+            codes = circuit.identities[:, :width]
+            matched = codes[recent[queries, back]] @ codes[recent[:, back + 1]].T
+            pairs.append(matched * (MATCH_SCORE / width * (back < circuit.plan.depth)))
+        pairs.append(-FADE_RATE * faded * (1 - starts))
+        keys = np.column_stack([circuit.copying.traits[ids] * (1 - starts[:, None]), starts])
+        hidden = np.where(within | (starts > 0) & (distances >= 0), np.float32(0), _HIDDEN)
+        return Window(ids, queries, np.stack(terms), keys, np.stack(pairs), hidden)
+
+    def logits(self, window: Window, gains: Gains) -> Array:
+        """(queries, tokens)"""
+        circuit = self.circuit
+        codes, ids = circuit.copying.codes, window.ids
+        shares = np.tensordot(gains["copy"], window.attention(gains), 1)
+        copied = shares @ (codes[ids] * circuit.code_lengths(gains, "source")[ids])
+        logits = copied @ codes.T
+        logits *= circuit.code_lengths(gains, "target").T
+        logits += window.prediction(gains) @ circuit.factors.outputs.T
+        logits += circuit.prior_terms @ gains["prior"]
+        return logits
