@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from tru_py.aliases import Array, PathLike
 from tru_py.compiled import Score
@@ -14,6 +13,7 @@ from tru_py.corpus import Corpus
 from tru_py.errors import TruError
 from tru_py.evaluation.bigram import bigram_log_probabilities
 from tru_py.model import Model
+from tru_py.passes.ingest import adjacent_pairs
 from tru_py.progress import stage
 from tru_py.reading.request import Reading
 from tru_py.reading.sources import expand
@@ -80,11 +80,7 @@ def _by_unigram(targets: Array) -> Array:
 
 
 def _by_bigram(train: Corpus, previous: Array, targets: Array) -> Array:
-    size = len(train.vocabulary)
-    pairs = csr_array((size, size))
-    for piece in pieces(len(train.ids), 2**24):
-        ids = train.ids[piece.start : piece.stop + 1]
-        pairs += csr_array((np.ones(len(ids) - 1), (ids[:-1], ids[1:])), shape=(size, size))
+    pairs = adjacent_pairs(train)
     previous = np.where(previous == train.vocabulary.start, train.vocabulary.end, previous)
     likeliest = np.where(np.diff(pairs.indptr), np.ravel(pairs.argmax(axis=1)), pairs.sum(axis=0).argmax())
     return np.stack([bigram_log_probabilities(pairs, previous, targets), likeliest[previous] == targets])

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from typing import Any
 
 from tru_py.errors import TruError
-from tru_py.reading.records import first_record, record_text, records, text_fields
+from tru_py.reading.records import first_record, record_text, records, text_fields, usual_fields
 from tru_py.reading.request import Reading
 from tru_py.reading.sources import Found, NotText, Source
 from tru_py.reading.spool import Spool
@@ -13,17 +14,28 @@ from tru_py.reading.spool import Spool
 _RECORD_SUFFIXES = (".jsonl", ".ndjson")
 
 
+def _next_fields(place: str, record: dict[str, Any], earlier: tuple[str, ...]) -> tuple[str, ...]:
+    """Records may mix the usual fields. A field that was only a guess must hold for the whole file."""
+    usual = usual_fields(record)
+    if usual and not usual_fields(dict.fromkeys(earlier)):
+        raise TruError(
+            f"{place}: the text is in {' and '.join(usual)}, but earlier records have only {earlier[0]}; "
+            "choose with --text-field"
+        )
+    return usual or earlier
+
+
 def _record_documents(
     source: Source, chunks: Iterable[str], named: str | None, used: set[str], skipped: Counter[str]
 ) -> Iterator[Iterable[str]]:
-    fields = None
+    fields: tuple[str, ...] = ()
     for place, record in records(source.name, chunks):
-        if fields is None or not all(field in record for field in fields):
-            if (fields := text_fields(record, named)) is None:
-                lacks = "no usual text field" if named is None else f"no field {named!r}"
-                has = ", ".join(list(record)[:20]) or "none"
-                raise TruError(f"{place}: the record has {lacks}; choose with --text-field (it has {has})")
-            used.add(" and ".join(fields))
+        fields = text_fields(record, named) if named or not fields else _next_fields(place, record, fields)
+        if not fields:
+            lacks = "no usual text field" if named is None else f"no field {named!r}"
+            has = ", ".join(list(record)[:20]) or "none"
+            raise TruError(f"{place}: the record has {lacks}; choose with --text-field (it has {has})")
+        used.add(" and ".join(fields))
         text = record_text(place, record, fields)
         skipped["empty record"] += not text.strip()
         yield [text]
@@ -39,7 +51,7 @@ def _documents(
     if source.suffix not in _RECORD_SUFFIXES:
         record = first_record(head)
         # A folder's JSON that is not a corpus, such as a settings file, is text like any other.
-        if record is None or (source.in_folder and text_fields(record, reading.text_field) is None):
+        if record is None or (source.in_folder and not text_fields(record, reading.text_field)):
             return [chunks]
     return _record_documents(source, chunks, reading.text_field, used, skipped)
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 from tru_py.errors import TruError
@@ -39,15 +40,26 @@ def first_record(head: str) -> dict[str, Any] | None:
     return record if alone or "[" in opening[0] else None
 
 
-def text_fields(record: dict[str, Any], named: str | None) -> tuple[str, ...] | None:
-    """The fields that `named` lists, or else the usual ones, or else a record's only text."""
-    present = {field.strip().casefold(): field for field in record}
-    for group in TEXT_FIELDS if named is None else ((named,), named.split(",")):
+@lru_cache(maxsize=256)
+def _first_group(present: tuple[str, ...], groups: tuple[tuple[str, ...], ...]) -> tuple[str, ...]:
+    spelled = {field.strip().casefold(): field for field in present}
+    for group in groups:
         wanted = [field.strip().casefold() for field in group]
-        if all(field in present for field in wanted):
-            return tuple(present[field] for field in wanted)
+        if all(field in spelled for field in wanted):
+            return tuple(spelled[field] for field in wanted)
+    return ()
+
+
+def usual_fields(record: dict[str, Any]) -> tuple[str, ...]:
+    return _first_group(tuple(record), TEXT_FIELDS)
+
+
+def text_fields(record: dict[str, Any], named: str | None) -> tuple[str, ...]:
+    """The fields that `named` lists, or else the usual ones, or else a record's only text, or none."""
+    if named is not None:
+        return _first_group(tuple(record), ((named,), tuple(named.split(","))))
     texts = tuple(field for field, value in record.items() if isinstance(value, str))
-    return texts if named is None and len(texts) == 1 else None
+    return usual_fields(record) or (texts if len(texts) == 1 else ())
 
 
 def _lines(name: str, chunks: Iterable[str]) -> Iterator[tuple[int, str]]:

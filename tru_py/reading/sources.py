@@ -22,7 +22,6 @@ from tru_py.errors import TruError
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # those that are detected, in order of preference
 _CHUNK = 1 << 22
 _HIGH_BYTES = bytes(range(128, 256))
-_MAX_MESS = 0.5  # charset_normalizer's measure, above which "Windows-1252" is some other encoding
 
 
 class NotText(TruError):
@@ -85,8 +84,9 @@ class Source:
             threshold=float("inf"),  # odd-looking UTF-8 is still UTF-8
             preemptive_behaviour=False,
         )
-        found = {name for match in matches for name in match.could_be_from_charset if match.chaos < _MAX_MESS}
-        found |= {name for match in matches for name in match.could_be_from_charset} - {"cp1252"}
+        found = {name for match in matches for name in match.could_be_from_charset}
+        if len(data.translate(None, _HIGH_BYTES)) < 0.7 * len(data) - 10:  # Western text is mostly ASCII
+            found.discard("cp1252")
         if not found:
             raise NotText(f"{self.name} is binary, or text that needs --encoding")
         return _named(min(found, key=ENCODINGS.index))
@@ -102,7 +102,8 @@ class Source:
                 f"{self.name}, line {line}: not valid {self.encoding}; name the encoding with --encoding"
             ) from error
         if "\0" in text:
-            raise NotText(f"{self.name} is binary, or text that needs --encoding")
+            line += text.count("\n", 0, text.index("\0"))
+            raise NotText(f"{self.name} is binary, or text that needs --encoding: line {line} holds a NUL")
         return text
 
 

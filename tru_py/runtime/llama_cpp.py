@@ -15,6 +15,13 @@ from tru_py.errors import TruError
 from tru_py.runtime import binding
 from tru_py.runtime.installed import library, program, run, threads
 
+_ATTEMPTS = 5  # on a busy machine, llama.cpp may exit before its logging thread has printed the last lines
+
+
+def _log(command: list[Any]) -> str:
+    done = run(command)
+    return (done.stdout + done.stderr).decode(errors="replace")
+
 
 def _ask(model: PathLike, **request: Any) -> list[Array]:
     with tempfile.TemporaryDirectory(prefix="tru-") as folder:
@@ -48,17 +55,19 @@ def logits(
 def perplexity(model: PathLike, text_file: PathLike, window: int = 512, stepwise: bool = False) -> float:
     """llama-perplexity's figure. The file needs two windows of tokens."""
     command = [program("llama-perplexity"), "-m", model, "-f", text_file, "-c", window, "--no-escape"]
-    done = run([*command, "-t", threads(), *(("-b", window, "-ub", 1) if stepwise else ())])
-    log = (done.stdout + done.stderr).decode(errors="replace")
-    if (found := re.search(r"Final estimate: PPL = ([\d.]+)", log)) is None:
-        short = "you need at least" in log
-        cause = f"{text_file} has under {2 * window} tokens" if short else "its figure is not finite"
-        raise TruError(f"llama-perplexity gave no result: {cause}")
-    return float(found[1])
+    command += ["-t", threads(), *(("-b", window, "-ub", 1) if stepwise else ())]
+    for _ in range(_ATTEMPTS):
+        log = _log(command)
+        if found := re.search(r"Final estimate: PPL = ([\d.]+)", log):
+            return float(found[1])
+        if "you need at least" in log:
+            raise TruError(f"llama-perplexity needs {2 * window} tokens, and {text_file} has fewer")
+        if re.search(r"\]-?(nan|inf)", log):
+            raise TruError("llama-perplexity's figure is not finite")
+    raise TruError("llama-perplexity printed no figure")
 
 
 def version() -> str:
     """The build's number and commit."""
-    done = run([program("llama-perplexity"), "--version"])
-    found = re.search(r"version: (.+)", (done.stdout + done.stderr).decode(errors="replace"))
+    found = re.search(r"version: (.+)", _log([program("llama-perplexity"), "--version"]))
     return found[1].strip() if found else "unknown"

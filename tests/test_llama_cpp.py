@@ -1,0 +1,107 @@
+"""Compiled models in a real llama.cpp, beside the f64 reference."""
+
+import numpy as np
+import pytest
+from prose import prose, saved
+from scipy.special import log_softmax
+
+import tru_py
+from tru_py.errors import TruError
+from tru_py.reference.forward import Forward
+from tru_py.runtime import installed, llama_cpp
+from tru_py.tokenizing.tokenizer import tokenizer_for
+
+KINDS = [("predictive", "bpe"), ("predictive", "word"), ("ct0", "bpe")]
+UNSEEN = prose(150, seed=1)
+
+
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    return saved(tmp_path_factory.mktemp("corpus") / "stories.txt", prose(300))
+
+
+@pytest.fixture(scope="module", params=KINDS, ids="-".join)
+def default_file(request, corpus):
+    recipe, tokenizer = request.param
+    path = corpus.with_name(f"{recipe}-{tokenizer}.gguf")
+    tru_py.compile(corpus, path, recipe=recipe, tokenizer=tokenizer)
+    return path
+
+
+def perplexity(logits, ids):
+    assert np.isfinite(logits).all()
+    return np.exp(-log_softmax(logits[:-1].astype(float), axis=1)[np.arange(len(ids) - 1), ids[1:]].mean())
+
+
+@pytest.mark.parametrize(("recipe", "tokenizer"), KINDS)
+def test_f32_logits_agree(recipe, tokenizer, corpus, tmp_path):
+    tru_py.compile(
+        corpus, path := tmp_path / "model.gguf", recipe=recipe, tokenizer=tokenizer, precision="f32"
+    )
+    model = tru_py.load(path)
+    ids = tokenizer_for(model.vocabulary).prompt(UNSEEN)[:128]
+    expected = Forward(model).logits(ids)
+    assert np.ptp(expected) > 0.1
+    for stepwise in (False, True):
+        [found] = llama_cpp.logits(path, [ids], stepwise, exact=True)
+        assert np.abs(found - expected).max() < 1e-3
+
+
+def test_the_default_file_holds_over_its_whole_context(default_file):
+    model = tru_py.load(default_file)
+    ids = tokenizer_for(model.vocabulary).prompt(UNSEEN)[: model.context_length]
+    assert len(ids) == model.context_length
+    expected = perplexity(Forward(model).logits(ids), ids)
+    for stepwise in (False, True):
+        [found] = llama_cpp.logits(default_file, [ids], stepwise)
+        assert perplexity(found, ids) == pytest.approx(expected, rel=0.01)
+
+
+def test_one_token_over_and_over_stays_finite(default_file):
+    """The worst case for flash attention, whose f16 sum of values then has nothing to cancel it."""
+    model = tru_py.load(default_file)
+    ids = np.resize(tokenizer_for(model.vocabulary).encode(" kite"), model.context_length)
+    assert np.isfinite(llama_cpp.logits(default_file, [ids], stepwise=True)[0]).all()
+
+
+def test_a_q8_0_copy_costs_at_most_two_percent(default_file, tmp_path):
+    copy = tmp_path / "q8.gguf"
+    installed.run([installed.program("llama-quantize"), "--allow-requantize", default_file, copy, "Q8_0", 1])
+    ids = tokenizer_for(tru_py.load(copy).vocabulary).prompt(UNSEEN)[:512]
+    expected = perplexity(Forward(tru_py.load(default_file)).logits(ids), ids)
+    for stepwise in (False, True):
+        assert perplexity(llama_cpp.logits(copy, [ids], stepwise)[0], ids) < 1.02 * expected
+
+
+def test_llama_perplexity_gives_trus_figure(default_file, tmp_path):
+    test = saved(tmp_path / "test.txt", prose(30, seed=2))
+    expected = tru_py.evaluate_text(default_file, test).scores[0].value
+    assert llama_cpp.perplexity(default_file, test) == pytest.approx(expected, rel=0.01)
+
+
+@pytest.mark.parametrize("tokenizer", ["bpe", "word"])
+@pytest.mark.parametrize("recipe", ["predictive", "ct0"])
+@pytest.mark.parametrize(
+    "text",
+    ["a b c\n" * 100, "a b c " * 100, "one two\nthree four\nfive six\nseven eight\n", "a", "^" * 100_000],
+    ids=["no singletons", "one line", "four lines", "one letter", "one long word"],
+)
+def test_a_degenerate_corpus_gives_a_sound_model(text, recipe, tokenizer, tmp_path):
+    tru_py.compile(
+        saved(tmp_path / "a.txt", text), path := tmp_path / "a.gguf", recipe=recipe, tokenizer=tokenizer
+    )
+    assert tru_py.certify(path).holds
+    model = tru_py.load(path)
+    ids = tokenizer_for(model.vocabulary).prompt(f"{text[:30]}\n😀 unknown\n")
+    expected = perplexity(Forward(model).logits(ids), ids)
+    assert perplexity(llama_cpp.logits(path, [ids], stepwise=True)[0], ids) == pytest.approx(
+        expected, rel=0.2
+    )
+
+
+def test_a_failure_of_llama_cpp_is_one_line(tmp_path, monkeypatch):
+    with pytest.raises(TruError, match=r"^llama\.cpp failed: [^\n]*$"):
+        llama_cpp.token_ids(saved(tmp_path / "a.gguf", "not a model"), ["a"])
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(TruError, match="not on PATH"):
+        llama_cpp.version()
