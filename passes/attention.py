@@ -16,6 +16,13 @@ EXACT_NODES = 512  # up to this many nodes on cycles, the diagonal of Aˡ is exa
 PROBES = 64
 
 
+def _rescale(block: Array) -> float:
+    """Divide a block by its largest entry, in place, and return that. Long walks would leave f32's range."""
+    peak = max(block.max(initial=0), -block.min(initial=0)) or 1
+    block /= peak
+    return float(peak)
+
+
 def _all_walks(adjacency: csr_array, embedding: Array, longest: int) -> dict[int, Array]:
     """Eᵀ(Aˡ)ᵀE for every ℓ up to `longest`.
 
@@ -23,15 +30,16 @@ def _all_walks(adjacency: csr_array, embedding: Array, longest: int) -> dict[int
     and j after them can be a middle, so the graph shrinks as the walks grow.
     """
     arriving = leaving = embedding  # (Aᵀ)ʲE and AʲE, on the nodes that remain
-    found = {}
+    found, scale = {}, 1.0
     for length in range(1, longest + 1, 2):
         stepped = sparse_product(adjacency, leaving)
-        found[length] = gram(stepped, arriving)
+        found[length] = scale * gram(stepped, arriving)
         middle = np.logical_and(*ends(adjacency))
         leaving = stepped[middle]
         arriving = sparse_product(csr_array(among(adjacency, np.ones_like(middle), middle).T), arriving)
         adjacency = among(adjacency, middle, middle)
-        found[length + 1] = gram(leaving, arriving)
+        scale *= _rescale(leaving) * _rescale(arriving)
+        found[length + 1] = scale * gram(leaving, arriving)
     return found
 
 
@@ -51,15 +59,16 @@ def _closed_walks(adjacency: csr_array, embedding: Array, lengths: Sequence[int]
     cyclic = (np.bincount(labels) > 1)[labels] | (adjacency.diagonal() > 0)
     adjacency, embedding = among(adjacency, cyclic, cyclic), embedding[cyclic]
     cells = np.arange(len(embedding)), _probe_columns(embedding)
-    signs = np.random.default_rng(1).choice([-1.0, 1.0], len(embedding))
-    walked = np.zeros((len(embedding), cells[1].max(initial=0) + 1))
+    signs = np.random.default_rng(1).choice(np.array([-1, 1], embedding.dtype), len(embedding))
+    walked = np.zeros((len(embedding), cells[1].max(initial=0) + 1), embedding.dtype)
     walked[cells] = signs
-    found = {}
+    found, scale = {}, 1.0
     for length in range(1, max(lengths) + 1):
         walked = sparse_product(adjacency, walked)
+        scale *= _rescale(walked)
         if length in lengths:
-            diagonal = adjacency.diagonal() if length == 1 else signs * walked[cells]
-            found[length] = gram(embedding * diagonal[:, None], embedding)
+            diagonal = adjacency.diagonal() / scale if length == 1 else signs * walked[cells]
+            found[length] = scale * gram(embedding * diagonal[:, None], embedding)
     return found
 
 
@@ -67,13 +76,13 @@ def projections(graph: Graph, embedding: Array, lengths: Sequence[int]) -> list[
     """P for each walk length: (width, width), queries in rows. `embedding` has a row a token."""
     # A node that no link leaves has a zero row and ends every walk, so it adds nothing.
     leaves = ends(graph.adjacency)[0]
-    adjacency = among(graph.adjacency, leaves, leaves)
-    rows = embedding[graph.tokens[leaves]].astype(np.float64)
+    adjacency = among(graph.adjacency, leaves, leaves).astype(embedding.dtype)
+    rows = embedding[graph.tokens[leaves]]
     walks, closed = _all_walks(adjacency, rows, max(lengths)), _closed_walks(adjacency, rows, lengths)
     open_walks = (walks[length] - closed[length] for length in lengths)
     # Where every walk is closed, what the subtraction leaves is rounding, which the score gain would amplify.
     return [
-        found * (np.abs(found).max() > 1e-10 * np.abs(walks[length]).max())
+        found * (np.abs(found).max() > 1000 * np.finfo(rows.dtype).eps * np.abs(walks[length]).max())
         for length, found in zip(lengths, open_walks, strict=True)
     ]
 

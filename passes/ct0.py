@@ -1,6 +1,5 @@
 """The ct0 recipe: the published CT-0 construction, one call a pass."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -151,15 +150,13 @@ def compile_ct0(data: Corpus | Links, options: Options) -> Compiled:
         graph = ingest(pairs if isinstance(data, Links) else within_lines(pairs, data))
     if not len(graph.tokens):
         raise TruError("ct0 links adjacent tokens within a line, and no line of the input holds two")
-    # The model of the rest shares nothing with the shipped one, and much of each runs on a single core.
-    with ThreadPoolExecutor(1) as beside:
+    with stage("held-back scores"):
         if isinstance(data, Links):
-            held_back = beside.submit(_graph_scores, data, vocabulary, width)
+            scores = _graph_scores(data, vocabulary, width)
         else:
-            held_back = beside.submit(_stream_scores, data, pairs, width)
-        with stage("spine"):
-            made = factorise(graph, vocabulary, width)
-        with stage("attention"):
-            stacked = stack(made)
-        with stage("held-back scores"):
-            return Compiled(pad(stacked.model), stacked.figures, held_back.result())
+            scores = _stream_scores(data, pairs, width)
+    with stage("spine"):
+        made = factorise(graph, vocabulary, width)
+    with stage("attention"):
+        stacked = stack(made)
+    return Compiled(pad(stacked.model), stacked.figures, scores)

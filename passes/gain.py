@@ -23,7 +23,7 @@ def score_gain(projection: Array, links: Array, epsilon: float, context_length: 
     embeddings at the two ends of a sample of links: (links, 2, width).
     """
     peak = np.abs(projection).max()
-    if peak == 0:
+    if peak < 1e-250:  # no walk of this length, or none whose weight f64 can hold
         return 1.0
     sources, targets = (links / np.sqrt(np.mean(links * links, -1, keepdims=True) + epsilon)).swapaxes(0, 1)
     unit, root_width = projection / peak, math.sqrt(len(projection))

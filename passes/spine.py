@@ -6,19 +6,24 @@ from tru_py.aliases import Array
 from tru_py.passes.ingest import Graph
 from tru_py.passes.mix import Mix
 from tru_py.passes.svd import Spine
+from tru_py.threads import each, pieces
 
 
-def _by_token(rows: Array, tokens: Array, size: int) -> Array:
-    table = np.zeros((size, rows.shape[1]), rows.dtype)
-    table[tokens] = rows
+def _by_token(vectors: Array, values: Array, tokens: Array, size: int) -> Array:
+    table, roots = np.zeros((size, len(values)), vectors.dtype), np.sqrt(values)
+
+    def fill(piece: slice) -> None:
+        table[tokens[piece]] = vectors[piece] * roots
+
+    each(fill, pieces(len(tokens), 16_384))
     return table
 
 
 def source_side(spine: Spine, mixed: Mix, graph: Graph, size: int) -> Array:
     """E: (size, width), a row a token. The row of a token that no link leaves is exactly zero."""
-    return _by_token(spine.sources(), graph.tokens[mixed.rows], size)
+    return _by_token(spine.left, spine.values, graph.tokens[mixed.rows], size)
 
 
 def target_side(spine: Spine, mixed: Mix, graph: Graph, size: int) -> Array:
     """V√Σ: (size, width). A link's directed score is its source's row of E times its target's row here."""
-    return _by_token(spine.targets(), graph.tokens[mixed.columns], size)
+    return _by_token(spine.right, spine.values, graph.tokens[mixed.columns], size)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tru_py.aliases import Array
 from tru_py.certification.certificate import Certificate
 from tru_py.certification.heads import asymmetry, output_error, value_error
 from tru_py.certification.report import Check, at_least, at_most, brief, not_applicable
@@ -68,7 +69,7 @@ def directedness(subject: Subject) -> Check:
     return at_least(name, found[worst], claims[worst].value / 2, f"directed heads: {len(claims)}")
 
 
-def _spectrum(certificate: Certificate) -> np.ndarray | None:
+def recorded_spectrum(certificate: Certificate) -> Array | None:
     values = certificate.passes.get("spine", {}).get("spectrum")
     if not isinstance(values, list) or not values or not all(isinstance(v, float) and v > 0 for v in values):
         return None
@@ -80,7 +81,7 @@ def spine_and_gain(subject: Subject) -> Iterator[Check]:
     certificate, embedding = subject.certificate, subject.model.embedding
     if certificate.options.get("recipe") != "ct0":
         return
-    spectrum = _spectrum(certificate)
+    spectrum = recorded_spectrum(certificate)
     if spectrum is None or len(spectrum) > embedding.shape[1]:
         yield Check("spine", None, None, "fails", "the recorded spectrum is unusable")
         return

@@ -1,0 +1,62 @@
+"""`--data`: scoring a certified model on the user's data."""
+
+from dataclasses import replace
+from typing import Any
+
+from tru_py.certification.certificate import Certificate
+from tru_py.certification.report import Check, at_most, score_row
+from tru_py.certification.structure import Subject
+from tru_py.errors import TruError
+from tru_py.evaluation.links import rescore_links
+from tru_py.evaluation.text import score_text
+from tru_py.graph import Links
+from tru_py.options import Options
+from tru_py.passes.recipes import run_recipe
+from tru_py.progress import stage
+from tru_py.reading.inputs import listed, read_input
+from tru_py.reading.request import Reading
+from tru_py.threads import serial_blas
+
+REPEAT_BOUND = 0.01  # AUC and MRR lie in [0, 1]; another CPU may reorder near ties
+
+
+def _options(certificate: Certificate) -> Options:
+    recipe, size, attention, precision = map(
+        certificate.options.get, ("recipe", "size", "attention", "precision")
+    )
+    if not isinstance(size, int | None):
+        raise TruError("the certificate's size is not a number")
+    return Options(str(recipe), size, str(attention), str(precision))
+
+
+def _held_back_again(certificate: Certificate, links: Links) -> list[Check]:
+    """The file has seen all of its input, so only a new model of the rest can repeat the held-back scores."""
+    with serial_blas():
+        found = {score.measure: score.value for score in run_recipe(links, _options(certificate)).scores}
+    return [
+        at_most(
+            f"held-back {score.measure}",
+            abs(found.get(score.measure, float("inf")) - score.value),
+            REPEAT_BOUND,
+            f"gap between {found.get(score.measure, 0):.4g}, measured again, and the recorded {score.value:.4g}",
+        )
+        for score in certificate.scores
+    ]
+
+
+def rescored(subject: Subject, data: Any, reading: Reading) -> list[Check]:
+    model, certificate = subject.model, subject.certificate
+    if certificate.input.format == "text":
+        reading = replace(reading, format="text")
+    read = read_input(listed(data), reading, vocabulary=model.vocabulary)
+    own = read.digest == certificate.input.digest
+    if isinstance(read.data, Links):
+        with stage("scores"):
+            scores = rescore_links(model, read.data)
+    else:
+        scores = score_text(model, read.data).scores
+    label = ", which is the model's own input" if own else ""
+    checks = [score_row(replace(score, data=score.data + label), "measured") for score in scores]
+    if own and isinstance(read.data, Links) and certificate.origin == "compiled":
+        checks += _held_back_again(certificate, read.data)
+    return checks
