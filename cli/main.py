@@ -12,6 +12,7 @@ from tru_py.cli.eval_ct0 import eval_ct0_command
 from tru_py.cli.eval_graphs import eval_links_command, eval_pussy_command, eval_walks_command
 from tru_py.cli.eval_text import eval_text_command
 from tru_py.cli.generate import generate_command
+from tru_py.cli.inspect import inspect_command
 from tru_py.cli.suggest import suggest_command
 from tru_py.cli.terminal import one_line
 from tru_py.cli.train import train_command
@@ -65,6 +66,7 @@ def evaluate() -> None:
 
 
 tru.add_command(compile_command)
+tru.add_command(inspect_command)
 tru.add_command(generate_command)
 evaluate.add_command(eval_text_command)
 evaluate.add_command(eval_ct0_command)

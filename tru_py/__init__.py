@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from tru_py.evaluation.pussy import evaluate_pussy as evaluate_pussy
     from tru_py.evaluation.text import evaluate_text as evaluate_text
     from tru_py.evaluation.walks import evaluate_walks as evaluate_walks
+    from tru_py.inspection.overview import inspect as inspect
     from tru_py.reference.generation import Stream as Stream
     from tru_py.reference.generation import generate as generate
     from tru_py.storage.llama import load as load
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "TruError": "errors",
     "compile": "compiler",
+    "inspect": "inspection.overview",
     "evaluate_ct0": "evaluation.ct0",
     "certify": "certification.verify",
     "evaluate_links": "evaluation.links",

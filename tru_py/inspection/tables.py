@@ -1,0 +1,58 @@
+"""An inspection as tables of text, for the terminal and the page alike."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from tru_py.certification.report import HEADER, brief
+from tru_py.inspection.explanation import Explanation
+from tru_py.inspection.overview import Inspection
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+def visible(token: str) -> str:
+    """A token with its outer spaces marked and its unprintable characters spelled out."""
+    marked = re.sub(r"^ +| +$", lambda found: "␣" * len(found[0]), token)
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in marked)
+
+
+def anatomy_tables(found: Inspection) -> Iterator[Table]:
+    shape, anatomy = found.shape, found.anatomy
+    yield Table("Shape", [name.replace("_", " ") for name in shape], [list(map(brief, shape.values()))])
+    subspaces = [[name, f"{s.start}-{s.stop - 1}", s.purpose] for name, s in anatomy.subspaces.items()]
+    heads = [
+        [f"{h.block}.{h.index}", h.name, h.kind, f"{h.reads} → {h.writes}", brief(h.gain), h.purpose]
+        for h in anatomy.heads
+    ]
+    units = [[str(run.block), run.name, brief(run.stop - run.start), run.purpose] for run in anatomy.units]
+    tables = (
+        Table("Subspaces", ("name", "columns", "purpose"), subspaces),
+        Table("Heads", ("head", "name", "kind", "reads → writes", "gain", "purpose"), heads),
+        Table("Memories", ("block", "name", "units", "purpose"), units),
+    )
+    yield from (table for table in tables if table.rows)
+
+
+def certificate_table(found: Inspection) -> Table:
+    return Table("Certificate", HEADER, [check.cells() for check in found.report.checks])
+
+
+def explanation_table(explanation: Explanation) -> Table:
+    candidates = explanation.candidates
+    tiny = max(abs(candidate.logit) for candidate in candidates) < 0.1  # as ct0's often are
+
+    def cells(logits: Sequence[float]) -> list[str]:
+        return [f"{logit:+.2e}" if tiny else f"{round(logit, 3) + 0.0:+.3f}" for logit in logits]
+
+    rows = [[part.title, *cells(part.logits)] for part in explanation.parts]
+    rows.append(["logit (the sum)", *cells([candidate.logit for candidate in candidates])])
+    rows.append(["probability", *(f"{candidate.probability:.3g}" for candidate in candidates)])
+    ending = ["…"] * (len(explanation.tokens) > 12) + list(map(visible, explanation.tokens[-12:]))
+    header = ["part", *(visible(candidate.text) for candidate in candidates)]
+    return Table(f"Prediction after: {' '.join(ending)}", header, rows)
