@@ -63,7 +63,7 @@ def test_the_end_token_stops_a_generation_and_is_not_shown():
     model = random_model(node_vocabulary(["New York", "b"]))
     found = tru_py.generate(model, "b", max_tokens=500, seed=0, **NO_FILTER)
     assert found.stopped == "end" and found.tokens.index(model.vocabulary.end) == len(found.tokens) - 1
-    assert "end of" not in found.text
+    assert "tru_end" not in found.text
 
 
 def test_a_prompt_longer_than_the_context_keeps_its_end(files):

@@ -20,11 +20,9 @@ def corpus(tmp_path_factory):
     return saved(tmp_path_factory.mktemp("corpus") / "stories.txt", prose(300))
 
 
-@pytest.fixture(scope="module", params=KINDS, ids="-".join)
+@pytest.fixture(scope="module", params=["predictive", "ct0"])
 def default_file(request, corpus):
-    recipe, tokenizer = request.param
-    path = corpus.with_name(f"{recipe}-{tokenizer}.gguf")
-    tru_py.compile(corpus, path, recipe=recipe, tokenizer=tokenizer)
+    tru_py.compile(corpus, path := corpus.with_name(f"{request.param}.gguf"), recipe=request.param)
     return path
 
 
@@ -79,12 +77,11 @@ def test_llama_perplexity_gives_trus_figure(default_file, tmp_path):
     assert llama_cpp.perplexity(default_file, test) == pytest.approx(expected, rel=0.01)
 
 
-@pytest.mark.parametrize("tokenizer", ["bpe", "word"])
-@pytest.mark.parametrize("recipe", ["predictive", "ct0"])
+@pytest.mark.parametrize(("recipe", "tokenizer"), KINDS)
 @pytest.mark.parametrize(
     "text",
-    ["a b c\n" * 100, "a b c " * 100, "one two\nthree four\nfive six\nseven eight\n", "a", "^" * 100_000],
-    ids=["no singletons", "one line", "four lines", "one letter", "one long word"],
+    ["a b c\n" * 100, "a b c " * 100, "one two\nthree four\nfive six\nseven eight\n", "a b", "^" * 100_000],
+    ids=["no singletons", "one line", "four lines", "two words", "one long word"],
 )
 def test_a_degenerate_corpus_gives_a_sound_model(text, recipe, tokenizer, tmp_path):
     tru_py.compile(

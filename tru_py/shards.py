@@ -1,9 +1,10 @@
 """Running one function over the shards of a corpus, on threads or on a Dask cluster."""
 
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -55,21 +56,28 @@ def _in_order(
         yield wait(waiting.popleft())
 
 
-def _from_cluster(client: "Client", future: Any) -> Any:
-    """A shard's result. Dask runs a lost shard again, so this fails only when no worker is left."""
+def _on_cluster(
+    client: "Client", function: Callable[[Shard], Result], shards: Iterable[Shard]
+) -> Iterator[Result]:
+    """Dask runs a lost shard again, so this fails only when the scheduler or the last worker is gone."""
     from distributed import KilledWorker
-    from distributed.client import FutureCancelledError
+    from distributed.client import ClosedClientError
+
+    def submit(shard: Shard) -> Any:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")  # workers need no access to the input
+            return client.submit(function, shard, pure=False)
+
+    def wait(future: Any) -> Result:
+        while True:
+            with suppress(TimeoutError):
+                return future.result(timeout=WORKER_SECONDS)
+            if not client.nthreads():
+                raise TruError("the Dask scheduler has no workers; start one with `dask worker`")
 
     try:
-        while True:
-            try:
-                return future.result(timeout=WORKER_SECONDS)
-            except TimeoutError:
-                if not client.nthreads():
-                    raise TruError(
-                        "the Dask scheduler has no workers; start one with `dask worker`"
-                    ) from None
-    except (KilledWorker, FutureCancelledError, OSError, ImportError) as error:
+        yield from _in_order(submit, wait, shards, ahead=2 * max(sum(client.nthreads().values()), 1))
+    except (KilledWorker, CancelledError, ClosedClientError, OSError, ImportError) as error:
         raise TruError(f"the Dask cluster could not finish a shard: {error}") from error
 
 
@@ -79,12 +87,7 @@ def map_shards(function: Callable[[Shard], Result], shards: Iterable[Shard]) -> 
     The function must be pure and picklable, and should release the GIL.
     """
     if (client := _cluster.get()) is not None:
-        yield from _in_order(
-            lambda shard: client.submit(function, shard, pure=False),
-            lambda future: _from_cluster(client, future),
-            shards,
-            ahead=2 * max(sum(client.nthreads().values()), 1),
-        )
+        yield from _on_cluster(client, function, shards)
         return
     pool: Executor = ThreadPoolExecutor(THREADS)
     try:

@@ -9,7 +9,7 @@ from tru_py.aliases import Array
 from tru_py.vocabulary import Vocabulary
 
 END_MARK = "<|endoftext|>"
-START_NAME = "<|start of text|>"  # the spaces keep it apart from every word and every learned token
+START_NAME = "<|tru_start|>"  # in no corpus; transformers takes neither a space nor a colon here
 
 # Chat programs hand the model the messages' text and nothing else.
 CHAT_TEMPLATE = (

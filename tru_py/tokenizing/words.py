@@ -24,6 +24,8 @@ NAMES = "tokenizer.tru.names"  # the nodes' names, where the tokens are aliases
 
 _OPEN = "▁"  # opens every word's token
 _UNKNOWN_WORD = "<unk>"
+_PADDING_NAME = "<|tru_padding|>"
+_END_OF_WALK = "<|tru_end|>"
 _BREAK = "\0"  # stands for a line break while a text is split
 _SPACES = [chr(code) for code in range(0x3001) if chr(code).isspace() and code != 32] + [_OPEN]
 _UNSAFE = re.compile(f"[\\s\0{_OPEN}␣␛]")
@@ -71,7 +73,7 @@ def word_vocabulary(counts: Mapping[str, int]) -> Vocabulary:
     words.sort(key=counts.__getitem__, reverse=True)
     # llama.cpp finds user-defined and unused tokens in any text, and prints nothing for an unused one.
     reserved = {
-        "<|no token|>": TokenType.CONTROL,
+        _PADDING_NAME: TokenType.CONTROL,
         _OPEN + END_MARK: TokenType.UNUSED,
         _UNKNOWN_WORD: TokenType.USER_DEFINED,
         START_NAME: TokenType.CONTROL,
@@ -92,10 +94,10 @@ def _unescape(word: str) -> str:
 def node_vocabulary(names: Sequence[str]) -> Vocabulary:
     """Gives name i the id FIRST_WORD + i. The names must be distinct and not empty."""
     reserved = {
-        "<|no token|>": TokenType.CONTROL,
-        "<|end of walk|>": TokenType.CONTROL,
-        "<|unknown node|>": TokenType.UNKNOWN,
-        "<|start of walk|>": TokenType.CONTROL,
+        _PADDING_NAME: TokenType.CONTROL,
+        _END_OF_WALK: TokenType.CONTROL,
+        "<|tru_unknown|>": TokenType.UNKNOWN,
+        START_NAME: TokenType.CONTROL,
     }
     joined = "".join(names)
     if len(joined) > MAX_NAME_CHARACTERS:
@@ -104,7 +106,7 @@ def node_vocabulary(names: Sequence[str]) -> Vocabulary:
 
 
 def is_of_nodes(vocabulary: Vocabulary) -> bool:
-    return vocabulary.tokens[END] == "<|end of walk|>"
+    return vocabulary.tokens[END] == _END_OF_WALK
 
 
 def node_names(vocabulary: Vocabulary) -> list[str]:
