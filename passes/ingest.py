@@ -23,7 +23,7 @@ class Graph:
     tokens: Array  # (nodes,) the token id of each node
     adjacency: csr_array  # A: (nodes, nodes), sources in rows
 
-    def sample(self, count: int = 2048) -> Array:
+    def sample(self, count: int = 512) -> Array:
         """Links at even steps of cumulative weight, so in proportion to it: (count, 2) token ids."""
         running = np.cumsum(self.adjacency.data)
         cells = np.searchsorted(running, (np.arange(count) + 0.5) / count * running[-1])

@@ -77,29 +77,37 @@ def _noise(rows: int, columns: int, dtype: Any, seed: int = _SEED) -> Array:
     return block
 
 
-def _unit_gram(block: Array) -> tuple[Array, Array]:
+def _unit_gram(block: Array, in_f64: bool) -> tuple[Array, Array]:
     """The Gram matrix of the block's columns at unit length, and their lengths."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        products = gram(block, block)
-    if not all(1e-30 < square < 1e30 for square in np.diag(products)):  # past what f32 can square
-        products = gram(wide := block.astype(np.float64, copy=False), wide)
+
+    def own_gram(piece: slice) -> Array:
+        rows = block[piece].astype(np.float64, copy=False) if in_f64 else block[piece]
+        with np.errstate(over="ignore", invalid="ignore"):
+            return rows.T @ rows
+
+    products = np.sum(each(own_gram, pieces(len(block), 16_384)), axis=0, dtype=np.float64)
+    if not in_f64 and not all(1e-30 < square < 1e30 for square in np.diag(products)):
+        return _unit_gram(block, True)  # past what f32 can square
     lengths = np.sqrt(np.diag(products))
     lengths[lengths == 0] = 1
     return products / np.outer(lengths, lengths), lengths
 
 
+def _turn(block: Array, by: Array) -> None:
+    each(lambda piece: np.copyto(block[piece], block[piece] @ by), pieces(len(block), 4096))
+
+
 def _orthogonalise(block: Array) -> tuple[Array, Array]:
     """block = Q·R by shifted Cholesky steps, in place, repeated until one meets independent columns."""
-    identity = np.eye(block.shape[1])
-    shift = 4 * len(identity) * np.finfo(block.dtype).eps * identity
-    total = identity
+    total = identity = np.eye(block.shape[1])
     for _ in range(4):
-        cosines, lengths = _unit_gram(block)
-        factor = scipy.linalg.cholesky(cosines + shift)
-        inverse = (scipy.linalg.solve_triangular(factor, identity) / lengths[:, None]).astype(block.dtype)
-        each(lambda at, by=inverse: np.copyto(block[at], block[at] @ by), pieces(len(block), 4096))  # type: ignore[misc]
+        cosines, lengths = _unit_gram(block, False)
+        weakest = scipy.linalg.eigvalsh(cosines)[0]  # rounding makes it negative among dependent columns
+        shift = 4 * len(identity) * float(np.finfo(block.dtype).eps) + 2 * max(-weakest, 0)
+        factor = scipy.linalg.cholesky(cosines + shift * identity)
+        _turn(block, (scipy.linalg.solve_triangular(factor, identity) / lengths[:, None]).astype(block.dtype))
         total = factor * lengths @ total
-        if np.diag(factor).min() ** 2 > 200 * shift[0, 0]:
+        if weakest > 20 * shift:
             break
     return block, total
 
@@ -118,23 +126,23 @@ def _iterate(matrix: Operator, basis: Array, rank: int, iterations: int | None) 
     return basis, count
 
 
-def _independent(block: Array) -> tuple[Array, Array, Array]:
+def _independent(block: Array, least: float) -> tuple[Array, Array, Array]:
     """The block's Gram matrix as (D·W)·Λ·(D·W)ᵀ, less the directions that are only rounding: D, W, Λ.
 
     Scaling those up to unit length instead is what makes a phantom singular value.
     """
-    cosines, lengths = _unit_gram(block)
+    cosines, lengths = _unit_gram(block, True)
     strengths, directions = scipy.linalg.eigh(cosines)
-    kept = strengths > 32 * np.finfo(block.dtype).eps * max(strengths[-1], 1)
+    kept = strengths > least * max(strengths[-1], 1)
     return lengths[:, None], directions[:, kept], strengths[kept]
 
 
 def _within(matrix: Operator, basis: Array, rank: int) -> tuple[Array, Array, Array]:
     """The exact SVD of the matrix restricted to the span of `basis`."""
-    lengths, directions, strengths = _independent(basis)
+    lengths, directions, strengths = _independent(basis, 1e-4)
     whitening = directions / lengths / np.sqrt(strengths)
     image = matrix.times(basis)
-    lengths, directions, strengths = _independent(image)
+    lengths, directions, strengths = _independent(image, 1e-10)
     _, values, turn = np.linalg.svd((directions * lengths * np.sqrt(strengths)).T @ whitening, False)
     values = _significant(values[:rank], matrix.dtype)
     mixing = whitening @ turn[: len(values)].T
