@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 FAILS = 1
 
 
-def say_report(report: "Report") -> None:
+def _say_report(report: "Report") -> None:
     from tru_py.certification.report import HEADER
 
     say_table(HEADER, [check.cells() for check in report.checks])
@@ -41,6 +41,6 @@ def certify_command(model: str, as_json: bool, **options: Any) -> None:
     """
     with progress():
         report = tru_py.certify(model, **options)
-    (say_json if as_json else say_report)(report)
+    (say_json if as_json else _say_report)(report)
     if not report.holds:
         sys.exit(FAILS)

@@ -11,7 +11,7 @@ from tru_py.cli.terminal import json_option, one_line, plain, say, say_json
 _MAX_NAMED = 10
 
 
-def _name_unknown(words: Mapping[str, list[str]]) -> None:
+def name_unknown(words: Mapping[str, list[str]]) -> None:
     for word, near in list(words.items())[:_MAX_NAMED]:
         offer = f"; did you mean {', '.join(map(repr, near))}?" if near else ""
         say(one_line(f"tru: the model does not know the word {word!r}{offer}"), err=True)
@@ -43,7 +43,7 @@ def generate_command(model: str, prompt: str, as_json: bool, **options: Any) -> 
       tru generate model.gguf "Once upon a time" -n 64 --seed 1
     """
     stream = tru_py.Stream(model, prompt, **{name: v for name, v in options.items() if v is not None})
-    _name_unknown(stream.unknown_words)
+    name_unknown(stream.unknown_words)
     if as_json:
         say_json(stream.result())
         return

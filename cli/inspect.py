@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 import tru_py
+from tru_py.cli.generate import name_unknown
 from tru_py.cli.terminal import json_option, one_line, say, say_json, say_table
 
 
@@ -33,9 +34,7 @@ def inspect_command(model: str, as_json: bool, **options: Any) -> None:
     tables = [*anatomy_tables(found), certificate_table(found)]
     if found.explanation:
         tables.append(explanation_table(found.explanation))
-        for word, near in found.explanation.unknown_words.items():
-            hint = f"; near it: {', '.join(near)}" if near else ""
-            say(one_line(f"the model does not know {word}{hint}"), err=True)
+        name_unknown(found.explanation.unknown_words)
     for table in tables:
         say(one_line(table.title))
         say_table(table.header, table.rows)

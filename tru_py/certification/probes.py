@@ -39,8 +39,8 @@ def run_probes(forward: Forward, phrases: Array) -> list[Probe]:
 
 
 def drift(recorded: Probe, found: Probe) -> float:
-    """How far a probe moved. Logits count in units of their spread, since ct0's are all tiny."""
-    unit = max(recorded.spread, abs(recorded.logit) / 100, 1e-30)
+    """How far a probe moved: in nats, or in units of the logits' spread where that is smaller, as in ct0."""
+    unit = max(min(recorded.spread, 1), (abs(recorded.logit) + recorded.spread) / 100, 1e-30)
     moved = max(abs(found.logit - recorded.logit), abs(found.spread - recorded.spread))
     return max(moved / unit, abs(found.log_probability - recorded.log_probability) / max(unit, 1))
 

@@ -38,7 +38,7 @@ def _held_back_again(certificate: Certificate, links: Links) -> list[Check]:
             f"held-back {score.measure}",
             abs(found.get(score.measure, float("inf")) - score.value),
             REPEAT_BOUND,
-            f"gap between {found.get(score.measure, 0):.4g}, measured again, and the recorded {score.value:.4g}",
+            f"measured again {found.get(score.measure, 0):.4g}, recorded {score.value:.4g}",
         )
         for score in certificate.scores
     ]

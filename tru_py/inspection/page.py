@@ -16,6 +16,8 @@ from tru_py.inspection.token_map import token_map
 from tru_py.passes.svd import truncated_svd
 from tru_py.tokenizing.tokenizer import tokenizer_for
 
+# Plotly's default tools include one that uploads the figure.
+_TOOLS = {"displaylogo": False, "modeBarButtons": [["zoom2d", "pan2d", "resetScale2d", "toImage"]]}
 _HEAD = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -55,13 +57,8 @@ def _table(table: Table) -> str:
 
 
 def _plot(name: str, figure: go.Figure) -> str:
-    return figure.to_html(
-        full_html=False,
-        include_plotlyjs=False,
-        div_id=name,
-        config={"displaylogo": False},
-        default_height=f"{figure.layout.height}px",
-    )
+    height = f"{figure.layout.height}px"
+    return figure.to_html(_TOOLS, full_html=False, include_plotlyjs=False, div_id=name, default_height=height)
 
 
 def _prediction(explanation: Explanation) -> Iterator[str]:
