@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, islice
+from unicodedata import normalize
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -49,10 +50,11 @@ class Suggester:
         return known_links(self.model.vocabulary).summed()
 
     def __contains__(self, name: str) -> bool:
-        return name in self._tokens
+        return normalize("NFC", name) in self._tokens
 
     def tokens(self, query: Query) -> list[int]:
         names = [str(name) for name in query] if isinstance(query, list | tuple) else [str(query)]
+        names = [normalize("NFC", name) for name in names]
         for name in names:
             if name not in self:
                 near = near_matches(name, self.names)
@@ -97,7 +99,7 @@ class Suggester:
         if k < 1:
             raise TruError("-k must be at least 1")
         for length, same in groupby([self.tokens(query) for query in queries], len):
-            while walks := list(islice(same, max(1, min(512 // length, 2**24 // len(self.names))))):  # noqa: B031
+            while walks := list(islice(same, max(1, min(512 // length, 2**24 // len(self.names))))):
                 for walk, logits in zip(walks, self._logits(np.array(walks), new), strict=True):
                     names = tuple(self.names[token - FIRST_WORD] for token in walk)
                     yield Suggestions(names[-1], names, self._best(logits, k))

@@ -59,7 +59,9 @@ def _far(
     now: Snapshot, sources: Array, wanted: Array, near: csr_array, later: csr_array, rng: np.random.Generator
 ) -> tuple[Array, Array, Array]:
     """The linked targets that are not near, and a sample of the others: rows, targets and chances."""
-    odds = now.popularity**0.6
+    # Every kind of node must be drawn now and then, or the fit could favour it unseen.
+    known = now.past.degrees > 0
+    odds = (now.popularity + 0.5 * now.activity + 0.2 * known / known.sum()) ** 0.8
     odds /= odds.sum()
     rows = np.repeat(np.arange(len(sources)), wanted)
     targets = rng.choice(len(odds), len(rows), p=odds)
@@ -93,7 +95,7 @@ def lesson(now: Snapshot, later: Links) -> Lesson | None:
     wanted = np.minimum(24 * np.sqrt(counts.sum(axis=1)), 200).astype(np.int64)
     near = csr_array((np.ones(len(cells.rows), np.int8), (cells.rows, cells.targets)), shape=counts.shape)
     kept, chances = _thinned(now, cells, wanted, counts[cells.rows, cells.targets], rng)
-    far_rows, far_targets, far_chances = _far(now, sources, wanted // 2, near, counts, rng)
+    far_rows, far_targets, far_chances = _far(now, sources, wanted, near, counts, rng)
     rows, targets = np.append(cells.rows[kept], far_rows), np.append(cells.targets[kept], far_targets)
     order = np.argsort(rows, kind="stable")
     places = np.argsort(order)

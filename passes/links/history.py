@@ -24,6 +24,7 @@ class History:
     sent_age: Array  # (edges,): the share of the links that came after the last one sent; inf for none
     received_age: Array
     first_age: Array  # (edges,): the same, after the first link either way
+    timed: bool
 
     @cached_property
     def degrees(self) -> Array:
@@ -83,4 +84,5 @@ def history(links: Links) -> History:
         sent_age=age(np.minimum, np.inf, forward),
         received_age=age(np.minimum, np.inf, backward),
         first_age=age(np.maximum, 0, forward, backward),
+        timed=links.timed,
     )

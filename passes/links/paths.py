@@ -25,7 +25,7 @@ KINDS = (
 _KINDS = len(KINDS)
 RELAYS = 48  # the nodes, two steps away, from which a third step is taken
 MAX_FAN = 192
-STEP_BUDGET = 2**28
+STEP_BUDGET = 2**26
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,7 +127,7 @@ def _explore(
             met[slot] = edge_ends[edge_starts[source] + slot] if slot < degree else source
             slots[met[slot]] = slot
         count = degree + 1
-        for at in range(starts[source], starts[source + 1]):
+        for at in range(starts[source], starts[source + 1] if quotas[row] else 0):
             first, last = starts[ends[at]], starts[ends[at] + 1]
             count = _spread(
                 weights[1], weights[0, at], first, last, ends, sums, np.int64(0), slots, met, count

@@ -55,6 +55,6 @@ def compile_links(links: Links, options: Options) -> Compiled:
         table = logit_table(snapshot(links), weights)
     with stage("spine"):
         model, figures = lower(table, links.vocabulary, shape)
-    fitted = {name: [round(float(weight), 3) for weight in group] for name, group in (weights or {}).items()}
-    mix = {"lifts": table.lifts.nnz, "fitted": weights is not None, "weights": fitted}
+    fitted = [round(float(weight), 3) for group in (weights or {}).values() for weight in group]
+    mix = {"lifts": table.lifts.nnz, "fitted_weights": fitted or None}
     return Compiled(model, {"mix": mix, **figures}, scores)

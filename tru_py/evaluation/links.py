@@ -133,7 +133,7 @@ def evaluate_links(
 
 
 def rescore_links(model: Model, links: Links, data: str = "the given links") -> tuple[Score, ...]:
-    """A model's figures on `links`, in its own tokens. The baselines know which links it was compiled from."""
+    """A model's figures on `links`, in its own tokens. The baselines use the links that it keeps."""
     earlier = known_links(model.vocabulary)
     trial = link_trial(earlier, links)
     if not len(trial.sources):

@@ -6,7 +6,6 @@ import numpy as np
 
 from tru_py.aliases import Array
 from tru_py.errors import TruError
-from tru_py.threads import pieces
 
 RESAMPLES = 1000
 
@@ -34,11 +33,12 @@ def mean_ranks(scores: Array, answers: Array, rows: Array | None = None) -> Arra
     _checked(scores)
     answers = np.asarray(answers)
     rows = np.arange(len(answers)) if rows is None else rows
-    ranks = np.empty(len(answers))
-    for piece in pieces(len(answers), max(1, 2**20 // scores.shape[1])):
-        rivals, own = scores[rows[piece]], scores[rows[piece], answers[piece]][:, None]
-        ranks[piece] = (np.count_nonzero(rivals > own, 1) + np.count_nonzero(rivals >= own, 1) + 1) / 2
-    return ranks
+    # A row at a time: counting along an axis is several times slower, and gathering rows would copy them.
+    beaten = [
+        np.count_nonzero(scores[row] > own) + np.count_nonzero(scores[row] >= own)
+        for row, own in zip(rows, scores[rows, answers], strict=True)
+    ]
+    return (np.array(beaten, float) + 1) / 2
 
 
 def mrr(ranks: Array) -> float:

@@ -1,11 +1,11 @@
 """Telling text, links and walks apart."""
 
-import json
 from typing import Any
 
 from tru_py.errors import TruError
 from tru_py.reading.headers import named_columns
 from tru_py.reading.layout import first_lines, holds_numeric_links, holds_walks, layout
+from tru_py.reading.records import first_record
 from tru_py.reading.request import Reading
 from tru_py.reading.sources import NotText, Source
 
@@ -25,19 +25,19 @@ def container_of(source: Source, encoding: str | None) -> str:
         return source.suffix[1:]
     if source.suffix in _SPREADSHEETS:
         raise NotText(f"{source.name} is a spreadsheet; save its sheet of links as CSV")
-    opening = "\n".join(first_lines(source, encoding)).lstrip()[:2000]
+    head = "\n".join(first_lines(source, encoding)).lstrip()
+    opening = head[:2000]
     for kind in ("graphml", "gexf"):
         if opening.startswith(("<?xml", f"<{kind}")) and f"<{kind}" in opening:
             return kind
-    return "records" if source.suffix in RECORDS or opening.startswith('{"') else "rows"
+    return "records" if source.suffix in RECORDS or first_record(head) else "rows"
 
 
 def _links_as_records(lines: list[str]) -> bool:
-    try:
-        record = json.loads(next((line for line in lines if line.strip()), ""))
-    except (ValueError, RecursionError):
-        return False
-    return isinstance(record, dict) and "text" not in record and bool(named_columns(list(record)))
+    """Judged on several records, so that a first one which lacks a field is reported as malformed."""
+    found = filter(None, map(first_record, ["\n".join(lines), *lines[:20]]))
+    fields = list({field: None for record in found for field in record})
+    return "text" not in fields and bool(named_columns(fields))
 
 
 def _format_of(source: Source, encoding: str | None) -> str:

@@ -12,20 +12,20 @@ SPELLINGS = {"weight": ("point", "comma"), "time": ("dmy", "mdy", "point", "comm
 _SKIPS = ("", "_", "-", "skip", "ignore")
 
 # Earlier names win where a table has several.
-_ENDS = [
-    pair.split("/")
-    for pair in """source/target src/dst src/dest src/tgt src/trg src/target source/destination source/dest
+_PAIRS = """source/target src/dst src/dest src/tgt src/trg src/target source/destination source/dest
     from/to sender/receiver sender/recipient origin/destination origin/dest head/tail subject/object
     parent/child follower/followee follower/followed follower/following citing/cited caller/callee
     user/item user/friend user/product user/movie customer/product person/friend rater/ratee voter/candidate
-    start/end von/nach quelle/ziel origen/destino source/cible f/t s/t u/v""".split()
-]
+    start/end von/nach quelle/ziel origen/destino source/cible f/t s/t u/v"""
+_ENDS = [pair.split("/") for pair in _PAIRS.split()]
 _NAMES = {
     "weight": """weight weights w count counts strength rating score amount value frequency freq quantity qty
-        stake n gewicht peso poids""".split(),
+        stake n gewicht peso poids""",
     "time": """time timestamp datetime ts unixts unixtime epoch date createdat created when sentat sent height
-        block h t day month year start datum zeit fecha""".split(),
+        block h t day month year start datum zeit fecha""",
 }
+# Words that tell the role within a longer name, as in "Amount (USD)".
+_TELLING = {"weight": ("weight", "amount", "count"), "time": ("timestamp", "date", "time")}
 _FILLERS = {"id", "node", "vertex", "name", "edge", "link"}
 _NOUNS = {"node", "vertex", "id", "user", "person", "protein", "gene", "author", "page", "item", "character"}
 
@@ -44,6 +44,13 @@ def _key(name: str) -> str:
     """ "FromNodeId", "from_id" and "From" are all "from"."""
     joined = "".join(word for word in _words(name) if word not in _FILLERS)
     return re.sub("(?<=...)(nodeid|node|id)$", "", joined)
+
+
+def is_identifier(name: str) -> bool:
+    """Whether a column only numbers the rows or names something."""
+    return _key(name) in ("", "unnamed0", "index", "key", "row", "no", "label", "type") or "id" in _words(
+        name
+    )
 
 
 def _ends(header: Sequence[str]) -> tuple[int, int] | None:
@@ -71,15 +78,11 @@ def named_columns(header: Sequence[str]) -> dict[str, int]:
 def with_quantities(columns: dict[str, int], header: Sequence[str]) -> dict[str, int]:
     """`columns`, and the weight and time that `header` names among the others."""
     columns = dict(columns)
-    for role, names in _NAMES.items():
+    for role, listed in _NAMES.items():
+        names = listed.split()
         free = {index: name for index, name in enumerate(header) if index not in columns.values()}
         found = [index for usual in names for index, name in free.items() if _key(name) == usual]
-        found += [
-            index
-            for usual in names[:1] + ["timestamp", "date"] * (role == "time")
-            for index, name in free.items()
-            if usual in _words(name)
-        ]
+        found += [index for word in _TELLING[role] for index, name in free.items() if word in _words(name)]
         if found:
             columns[role] = found[0]
     return columns
@@ -111,7 +114,7 @@ def _requests(columns: str) -> list[tuple[str, str | None, str | None]]:
         role, _, spelling = label.strip().lower().partition(":")
         if role not in (*ROLES, *_SKIPS) or (spelling and spelling not in SPELLINGS.get(role, ())):
             raise TruError(
-                f"cannot read {item!r} in --columns; give a role for each column, as in source,target,_,time, "
+                f"cannot read {item!r} in --columns; give each column a role, as in source,target,_,time, "
                 "or name the columns, as in source=Sender,target=Receiver,time:dmy=Date"
             )
         requests.append((role if role in ROLES else "", name.strip() or None, spelling or None))
@@ -122,7 +125,7 @@ def _requests(columns: str) -> list[tuple[str, str | None, str | None]]:
 
 
 def requested_roles(columns: str, header: Sequence[str] | None, width: int, table: str) -> Roles:
-    """Roles go by position, unless they name their columns or pick from a wider table with the usual names."""
+    """Roles go by position, unless they name columns or pick from a wider table with the usual names."""
     requests, usual = _requests(columns), named_columns(header or [])
     names = [name.casefold() for name in header or []]
     by_position = len(requests) == width or not all(role in usual for role, name, _ in requests if not name)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from tru_py.reading.headers import is_header
+from tru_py.reading.headers import is_header, named_columns
 from tru_py.reading.sources import Source
 
 SAMPLE_CHARACTERS = 1 << 17
@@ -119,6 +119,14 @@ def _names_numbers(rows: list[Row]) -> bool:
     )
 
 
+def _stands_apart(rows: list[Row]) -> bool:
+    """Whether the first row is words, and the one row of many whose two names occur in no other."""
+    mentions = Counter(cell for _, cells in rows for cell in cells[:2])
+    apart = [all(mentions[cell] == 1 for cell in cells[:2]) for _, cells in rows]
+    worded = all(re.fullmatch(r"[^\W\d][\w ]*", cell) for cell in rows[0][1])
+    return len(rows) > 10 and worded and apart[0] and sum(apart) == 1
+
+
 def _preamble(lines: list[str]) -> int:
     """The number of leading lines that are empty or comments, "#like this" too unless names start with #."""
     count = next((at for at, line in enumerate(lines) if line.strip()[:1] not in ("", "#")), 0)
@@ -137,7 +145,10 @@ def layout(lines: list[str], columns: str | None = None, tabular: bool = True) -
         return Layout(separator, None, rows, 0)
     if (place := _header_row(rows, columns)) is None:
         place = _titles(rows)
-        if len(rows[place][1]) > MAX_COLUMNS or not _names_numbers(rows[place:]):
+        headed = len(rows[place][1]) <= MAX_COLUMNS and (
+            _names_numbers(rows[place:]) or _stands_apart(rows[place:])
+        )
+        if not headed:
             return _under_comments(Layout(separator, None, rows[place:], place), lines, columns)
     return Layout(separator, rows[place][1], rows[place + 1 :], place)
 
@@ -153,7 +164,7 @@ def _under_comments(found: Layout, lines: list[str], columns: str | None) -> Lay
 
 def holds_walks(found: Layout) -> bool:
     """Whether rows are walks: of many lengths, or long and with the same names in every column."""
-    if found.header or not found.rows:
+    if not found.rows or named_columns(found.header or []):
         return False
     rows = [[cell for cell in cells if cell] for _, cells in found.rows]
     widths = Counter(len(cells) for _, cells in found.rows)

@@ -14,7 +14,7 @@ from tru_py.known_links import with_known_links
 from tru_py.reading.formats import container_of
 from tru_py.reading.graphs import graph_file_table, graph_table, matrix_table
 from tru_py.reading.headers import ROLES
-from tru_py.reading.nodes import checked_names, content_digest, token_ids
+from tru_py.reading.nodes import checked_names, content_digest, look_alikes, token_ids
 from tru_py.reading.numbers import read_numbers
 from tru_py.reading.request import Input, Reading
 from tru_py.reading.roles import roles_of
@@ -44,7 +44,7 @@ def _table(source: Any, reading: Reading) -> Table:
     if isinstance(source, pl.LazyFrame) or hasattr(source, "columns"):
         return frame_table(source)
     raise TruError(
-        f"cannot read a {type(source).__name__}; give a path, a networkx graph, a SciPy matrix or a data frame"
+        f"cannot read a {type(source).__name__}; give a path, a networkx graph, a sparse matrix or a frame"
     )
 
 
@@ -125,7 +125,8 @@ def read_links(sources: list[Any], reading: Reading, vocabulary: Vocabulary | No
         raise TruError(f"{_subject(sources)} holds no usable link: every weight is 0 or less")
     mentions = pl.concat([usable["source"], usable["target"]])
     if vocabulary is None:
-        names = pl.concat([mentions, pl.Series(nodes, dtype=pl.String)]).unique().sort()
+        names = pl.concat([mentions, pl.Series(nodes, dtype=pl.String).str.normalize("NFC")]).unique().sort()
+        notes += look_alikes(names)
     else:
         names = pl.Series(node_names(vocabulary), dtype=pl.String)
     starts, ends = token_ids(mentions, names).reshape(2, -1)

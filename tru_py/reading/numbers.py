@@ -13,8 +13,10 @@ _SHAPES = {
 
 def readings(column: pl.Series) -> dict[str, pl.Series]:
     """The column's values with a decimal "point" and a decimal "comma". What is not such a number is null."""
+    if column.dtype.is_numeric():
+        return {"point": column.cast(pl.Float64)}
     if column.dtype != pl.String:
-        return {"point": column.cast(pl.Float64, strict=False)}
+        return {"point": pl.repeat(None, len(column), dtype=pl.Float64, eager=True)}
     text = column.str.replace_all(_DRESSING, "").str.replace("−", "-").str.replace(r"^\((.*)\)$", "-$1")
     plain = {
         "point": text.str.replace_all(",", "", literal=True),

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from tru_py.errors import TruError
-from tru_py.reading.headers import Roles, named_columns, requested_roles, with_quantities
+from tru_py.reading.headers import Roles, is_identifier, named_columns, requested_roles, with_quantities
 from tru_py.reading.numbers import readings
 from tru_py.reading.table import Table
 from tru_py.reading.times import holds_dates
@@ -20,6 +20,11 @@ def _is_log(table: Table, values: np.ndarray) -> bool:
     if np.count_nonzero(steps) < _EVIDENCE or np.sum(steps < 0) > 0.05 * np.count_nonzero(steps):
         return False
     return pl.DataFrame({"source": table.columns[0], "target": table.columns[1]}).is_duplicated().any()
+
+
+def _is_numeric(column: pl.Series) -> bool:
+    first = column.drop_nulls().head(100)
+    return any(values.count() > len(first) / 2 for values in readings(first).values())
 
 
 def _role_of(table: Table, column: pl.Series) -> str | None:
@@ -48,6 +53,39 @@ def _role_of(table: Table, column: pl.Series) -> str | None:
     return "weight" if small and (gaps or not counting or values.max() > 1e6) else None
 
 
+def _guessed(table: Table, found: dict[str, int], columns: list[int]) -> Roles:
+    """`found`, and a role for each of `columns` from its values."""
+    found, guesses = dict(found), {column: _role_of(table, table.columns[column]) for column in columns}
+    for column, role in sorted(guesses.items(), key=lambda guess: guess[1] is None):
+        if role is None and "time" in found and _is_numeric(table.columns[column]):
+            role = "weight"
+        if role is None or role in found:
+            roles = ["_"] * max(column + 1, found["source"] + 1, found["target"] + 1)
+            roles[found["source"]], roles[found["target"]], roles[column] = "source", "target", "{}"
+            weight, time, skip = (",".join(roles).format(word) for word in ("weight", "time", "_"))
+            raise TruError(
+                f"{table.label(column)} of {table.name} could be a weight or a time; say which with "
+                f"--columns {weight} or --columns {time}, or skip it with --columns {skip}"
+            )
+        found[role] = column
+    return Roles(found)
+
+
+def _telling(table: Table, found: dict[str, int]) -> list[int]:
+    """The columns of unusual name that may yet count: the only dates, or the only numbers beside the ends."""
+    others = [
+        at
+        for at in range(len(table.columns))
+        if at not in found.values() and not is_identifier(table.label(at))
+    ]
+    others = [at for at in others if table.header and table.header[at]]
+    if "time" in found or table.nodes:
+        return []
+    if len(dates := [at for at in others if holds_dates(table.columns[at])]) == 1:
+        return dates
+    return others if len(others) == 1 and len(found) == 2 and _is_numeric(table.columns[others[0]]) else []
+
+
 def roles_of(table: Table, columns: str | None) -> Roles:
     width = len(table.columns)
     if width < 2:
@@ -57,24 +95,16 @@ def roles_of(table: Table, columns: str | None) -> Roles:
     if columns:
         return requested_roles(columns, table.header, width, table.name)
     if found := named_columns(table.header or []):
-        return Roles(found)
+        return _guessed(table, found, _telling(table, found))
     named = with_quantities({}, table.header or [])
     free = [column for column in range(width) if column not in named.values()]
-    if len(free) < 2 or len(free) > 4 or (table.header and not table.header[free[0]]):
+    if (
+        not 2 <= len(free) <= 4
+        or (table.header and not table.header[free[0]])
+        or holds_dates(table.columns[free[0]])
+    ):
         raise TruError(
             f"cannot tell which columns of {table.name} hold the links; say so with --columns, "
             "as in source,target,_,time, or add --format walks"
         )
-    found = {"source": free[0], "target": free[1], **named}
-    guesses = {column: _role_of(table, table.columns[column]) for column in free[2:]}
-    for column, role in sorted(guesses.items(), key=lambda guess: guess[1] is None):
-        if role is None and "time" in found and readings(table.columns[column])["point"].count():
-            role = "weight"
-        if role is None or role in found:
-            lead = "source,target," + "_," * (column - 2)
-            raise TruError(
-                f"{table.label(column)} of {table.name} could be a weight or a time; say which with "
-                f"--columns {lead}weight or --columns {lead}time, or leave it out with --columns source,target"
-            )
-        found[role] = column
-    return Roles(found)
+    return _guessed(table, {"source": free[0], "target": free[1], **named}, free[2:])

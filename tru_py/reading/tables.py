@@ -1,18 +1,21 @@
 """Tables from delimited files, JSON Lines, Parquet and data frames."""
 
 import json
-from typing import Any
+import math
+from dataclasses import replace
+from typing import Any, NoReturn
 
 import polars as pl
 
 from tru_py.errors import TruError
-from tru_py.reading.layout import MAX_COLUMNS
+from tru_py.reading.layout import MAX_COLUMNS, first_lines
+from tru_py.reading.records import records
 from tru_py.reading.request import Reading
 from tru_py.reading.rows import numbered_lines, read_rows
 from tru_py.reading.sources import Source
 from tru_py.reading.table import Table
 
-MAX_NESTING = 64
+MAX_NESTING = 500
 _FAULTS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 
 
@@ -36,36 +39,44 @@ def delimited_table(source: Source, reading: Reading) -> Table:
     return table
 
 
-def _first_bad_record(lines: pl.DataFrame) -> str:
-    for line, text in lines.iter_rows():
-        try:
-            if not isinstance(json.loads(text), dict):
-                return f", line {line}: not a JSON object"
-        except ValueError as error:
-            return f", line {line}: not valid JSON ({getattr(error, 'msg', 'a number is too long')})"
-    return ": its records are not of one kind"
+def _refuse_records(source: Source, encoding: str | None) -> NoReturn:
+    """Polars names no line for a fault, so find it record by record."""
+    for place, record in records(source.name, source.chunks(encoding)):
+        if any(isinstance(value, float) and not math.isfinite(value) for value in record.values()):
+            raise TruError(f"{place}: a number is not finite")
+    raise TruError(f"{source.name} holds records whose fields are not of one kind")
+
+
+def _record_lines(source: Source, encoding: str | None) -> tuple[pl.Series, pl.Series | None]:
+    """Each record as one line of JSON, and the lines' numbers unless the file is one array."""
+    if "".join(first_lines(source, encoding)).lstrip().startswith("["):
+        found = records(source.name, source.chunks(encoding))
+        return pl.Series([json.dumps(record) for _, record in found], dtype=pl.String), None
+    lines = numbered_lines(source, encoding).filter(pl.col("text").str.strip_chars() != "")
+    return lines["text"], lines["line"]
 
 
 def record_table(source: Source, reading: Reading) -> Table:
     """Every value is read as text, so that the names 7 and "007" both stay as they are."""
-    lines = numbered_lines(source, reading.encoding).filter(pl.col("text").str.strip_chars() != "")
-    notes = [f"{source.encoding}, JSON Lines"]
-    table = Table(source.name, [], lines=lines["line"], notes=notes)
-    if lines.is_empty():
+    texts, lines = _record_lines(source, reading.encoding)
+    table = Table(source.name, [], lines=lines, notes=[f"{source.encoding}, JSON records"])
+    if texts.is_empty():
         return table
-    openings = lines["text"].str.replace_all(r'"(?:[^"\\]|\\.)*"', "").str.count_matches(r"[\[{]")
+    openings = texts.str.replace_all(r'"(?:[^"\\]|\\.)*"', "").str.count_matches(r"[\[{]")
     table.refuse(openings > MAX_NESTING, f"more than {MAX_NESTING} lists and objects in one record")
-    table.refuse(~lines["text"].str.contains(r"^\s*\{"), "not a JSON object")
-    text = lines["text"].str.join("\n").item().encode()
+    table.refuse(~texts.str.contains(r"^\s*\{"), "not a JSON object")
+    text = texts.str.join("\n").item().encode()
     try:
         keys = pl.scan_ndjson(text, infer_schema_length=None).collect_schema().names()
         _check_width(source.name, len(keys))
         frame = pl.read_ndjson(text, schema=dict.fromkeys(keys, pl.String))
-    except _FAULTS as error:
-        raise TruError(source.name + _first_bad_record(lines)) from error
-    if len(frame) != len(lines):
-        raise TruError(source.name + _first_bad_record(lines))
-    return Table(source.name, [column.replace("", None) for column in frame], keys, lines["line"], notes)
+    except _FAULTS:
+        _refuse_records(source, reading.encoding)
+    if len(frame) != len(texts):
+        _refuse_records(source, reading.encoding)
+    return replace(
+        table, columns=[column.str.strip_chars().replace("", None) for column in frame], header=keys
+    )
 
 
 def parquet_table(source: Source) -> Table:

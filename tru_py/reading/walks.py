@@ -11,9 +11,9 @@ from tru_py.errors import TruError
 from tru_py.known_links import OF_WALKS
 from tru_py.reading.formats import container_of
 from tru_py.reading.links import graph_vocabulary
-from tru_py.reading.nodes import checked_names, content_digest, token_ids
+from tru_py.reading.nodes import checked_names, content_digest, look_alikes, token_ids
 from tru_py.reading.request import Input, Reading
-from tru_py.reading.rows import read_rows
+from tru_py.reading.rows import left_out, read_rows
 from tru_py.reading.sources import Source
 from tru_py.reading.table import Table
 from tru_py.tokenizing.words import END, FIRST_WORD, UNKNOWN, node_names
@@ -24,16 +24,17 @@ def _steps(source: Any, reading: Reading) -> tuple[pl.Series, Array, list[str]]:
     """Every node of every walk in one file, the walks' lengths, and notes."""
     if not isinstance(source, Source) or container_of(source, reading.encoding) != "rows":
         raise TruError(
-            "walks are read from plain files: one walk a line, its nodes separated by commas or spaces"
+            f"cannot read walks from {getattr(source, 'name', 'an object')}; write one a line, as in a,b,c"
         )
     rows = read_rows(source, reading, tabular=False)
     # A spreadsheet pads short walks with empty cells. A gap inside a walk is a fault.
     cells = pl.col("cells").list.join("\0").str.strip_chars("\0").str.split("\0")
-    walks = rows.frame.with_columns(cells)
+    walks = rows.frame.with_columns(cells).filter(pl.col("cells").list.len() > 1)
+    lone = left_out(len(rows.frame) - len(walks), "row(s) of one cell, which take no step")
     lengths = walks["cells"].list.len().to_numpy()
     table = Table(source.name, [], lines=pl.Series(np.repeat(walks["line"].to_numpy(), lengths)))
     nodes = walks["cells"].explode() if len(walks) else pl.Series(dtype=pl.String)
-    return checked_names(table, nodes, "name of a node"), lengths, rows.notes
+    return checked_names(table, nodes, "name of a node"), lengths, rows.notes + lone
 
 
 def walks_input(
@@ -52,7 +53,7 @@ def walks_input(
 def read_walks(sources: list[Any], reading: Reading, vocabulary: Vocabulary | None = None) -> Input:
     """Read files (each a Source). With `vocabulary`, a node that it lacks is the unknown token."""
     parts = [_steps(source, reading) for source in sources]
-    if not any((lengths > 1).any() for _, lengths, _ in parts):
+    if not any(len(lengths) for _, lengths, _ in parts):
         raise TruError(
             f"{sources[0].name if len(sources) == 1 else 'the input'} holds no walk of two nodes or more"
         )
@@ -62,7 +63,7 @@ def read_walks(sources: list[Any], reading: Reading, vocabulary: Vocabulary | No
     )
     ends = np.cumsum(np.concatenate([lengths for _, lengths, _ in parts]), dtype=np.int64)
     ids = np.insert(token_ids(mentions, names), ends, END)
-    notes = list(dict.fromkeys(note for _, _, how in parts for note in how))
+    notes = list(dict.fromkeys(note for _, _, how in parts for note in how)) + look_alikes(names)
     if unknown := np.count_nonzero(ids == UNKNOWN):
         notes.append(f"visits to nodes that the model lacks: {unknown:,}")
     return walks_input(ids, names, vocabulary, tuple(notes))

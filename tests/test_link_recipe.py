@@ -1,0 +1,185 @@
+"""The predictive recipe for links, from its passes to llama.cpp."""
+
+import os
+import subprocess
+import sys
+
+import networkx as nx
+import numpy as np
+import pytest
+from graphs import read, write_messages
+from hypothesis import given
+from hypothesis import strategies as st
+from models import bare_vocabulary
+from scipy.special import logsumexp, softmax
+
+import tru_py
+from tru_py.evaluation.scorers import Logits
+from tru_py.graph import Links
+from tru_py.holdback import split_links
+from tru_py.known_links import KEY, known_links, with_known_links
+from tru_py.passes.links.features import snapshot
+from tru_py.passes.links.lower import Plan, lower
+from tru_py.passes.links.paths import KINDS, MAX_FAN
+from tru_py.passes.links.spine import factorise
+from tru_py.passes.links.table import logit_table
+from tru_py.reference.forward import Forward
+from tru_py.runtime import llama_cpp
+from tru_py.tokenizing.words import FIRST_WORD, node_names
+from tru_py.vocabulary import Vocabulary
+
+NODES = 12
+PAIRS = st.lists(st.tuples(*[st.integers(FIRST_WORD, FIRST_WORD + NODES - 1)] * 2), min_size=1, max_size=40)
+
+
+def links_of(pairs, timed=True, tokens=FIRST_WORD + NODES):
+    sources, targets = np.array(pairs).T
+    return Links(bare_vocabulary(tokens), sources, targets, np.ones(len(pairs)), timed)
+
+
+def dense(table):
+    return table.prior + table.lifts.toarray() + table.offsets[:, None]
+
+
+@pytest.fixture(scope="module")
+def messages(tmp_path_factory):
+    return write_messages(tmp_path_factory.mktemp("links") / "messages.csv")
+
+
+@given(PAIRS)
+def test_paths_agree_with_networkx(pairs):
+    graph = nx.Graph(pair for pair in pairs if pair[0] != pair[1])
+    sources = np.array(sorted(graph), np.int64)
+    cells = snapshot(links_of(pairs)).cells(sources)
+    found = {
+        (sources[row], target): paths
+        for row, target, paths in zip(cells.rows, cells.targets, cells.paths, strict=True)
+    }
+    near = nx.all_pairs_shortest_path_length(graph, 3)
+    assert set(found) == {
+        (source, target) for source, targets in near for target in targets if target != source
+    }
+    for pair, paths in found.items():
+        adamic_adar = sum(
+            1 / np.log(graph.degree(middle) + 2) for middle in nx.common_neighbors(graph, *pair)
+        )
+        assert paths[len(KINDS) - 1] == pytest.approx(adamic_adar, rel=1e-5)
+
+
+@given(PAIRS, st.booleans())
+def test_a_row_of_logits_sums_to_its_sources_activity(pairs, timed):
+    table = logit_table(snapshot(links_of(pairs, timed)), None)
+    assert np.exp(logsumexp(dense(table), axis=1)) == pytest.approx(table.activity, abs=1e-5)
+
+
+@given(PAIRS)
+def test_a_small_graph_is_lowered_exactly(pairs):
+    links = links_of(pairs)
+    table = logit_table(snapshot(links), None)
+    model, _ = lower(table, links.vocabulary, Plan(32, "f32"))
+    logits, others = Logits(model).rows(np.arange(len(table.prior))), ~np.eye(len(table.prior), dtype=bool)
+    others[:, :FIRST_WORD] = False
+    gaps = np.ma.array(logits - dense(table), mask=~others)
+    assert gaps.ptp(axis=1).max() < 2e-3
+    assert softmax(logits, axis=1)[:, :FIRST_WORD].max() < 1e-30
+
+
+def test_busy_rows_and_columns_are_exact_and_more_rank_is_closer(messages):
+    table = logit_table(snapshot(read(messages).data), None)
+    errors = []
+    for rank in (30, 126, 158):
+        sides = factorise(table, rank, rank)
+        error = np.abs(sides.left @ sides.right.T - table.lifts.toarray()) * ~np.eye(
+            len(table.prior), dtype=bool
+        )
+        errors.append(np.linalg.norm(error))
+    assert errors[0] > errors[1] > errors[2] > 0
+    assert np.sum(error[FIRST_WORD:].max(axis=1) < 1e-5) >= sides.sources == 15
+    assert np.sum(error[:, FIRST_WORD:].max(axis=0) < 1e-5) >= sides.targets == 15
+
+
+def test_a_hub_costs_no_more_than_its_links():
+    leaves = np.arange(FIRST_WORD + 1, 20_000)
+    star = links_of(np.column_stack([leaves, np.full(len(leaves), FIRST_WORD)]), tokens=20_000)
+    assert logit_table(snapshot(star), None).lifts.nnz <= (MAX_FAN + 2) * len(leaves)
+
+
+def test_an_undirected_edge_is_held_back_whole():
+    _, held = split_links(read(nx.karate_club_graph()).data)
+    assert len(held) == 14
+    assert (held.summed() != held.summed().T).nnz == 0
+
+
+@given(PAIRS)
+def test_known_links_come_back(pairs):
+    links = links_of(pairs)
+    back = known_links(with_known_links(links.vocabulary, links.sources, links.targets))
+    assert list(zip(back.sources, back.targets, strict=True)) == sorted(set(pairs))
+
+
+@pytest.mark.parametrize("entry", ["", "not base64", "eAEBAQD+/wAAAQAB", 7])
+def test_damaged_known_links_are_refused(entry):
+    with pytest.raises(tru_py.TruError, match="unusable"):
+        known_links(Vocabulary({**bare_vocabulary(9).entries, KEY: entry}))
+
+
+AWKWARD = {
+    "one link": "a,b\n",
+    "only a self-loop": "a,a\n",
+    "one link many times": "a,b\n" * 600,
+    "a huge weight": "a,b,1e12\nb,c,1\nc,a,1e-12\na,c,1\n",
+    "names like tokens": "<unk>,<s>\n<s>,<0x0A>\na b,a▁b\n007,7\nNA,a b\n</s>,<|endoftext|>\n",
+}
+
+
+@pytest.mark.parametrize("recipe", ["predictive", "ct0"])
+@pytest.mark.parametrize("case", AWKWARD)
+def test_awkward_graphs_certify_and_stay_finite_in_llama_cpp(tmp_path, case, recipe):
+    (tmp_path / "a.csv").write_text(AWKWARD[case])
+    tru_py.compile(tmp_path / "a.csv", path := tmp_path / "a.gguf", recipe=recipe)
+    assert tru_py.certify(path).holds
+    names = node_names(tru_py.load(path).vocabulary)
+    assert set(names) == {name for line in AWKWARD[case].splitlines() for name in line.split(",")[:2]}
+    ids = FIRST_WORD + np.arange(40) % len(names)
+    for stepwise in (False, True) if "weight" in case else (True,):
+        assert np.isfinite(llama_cpp.logits(path, [ids], stepwise=stepwise)[0]).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "exact", "tolerance"),
+    [({"precision": "f32"}, True, 1e-3), ({}, False, 0.05), ({"size": "200KB"}, False, 0.5)],
+)
+def test_llama_cpp_gives_the_reference_logits_for_a_name(messages, tmp_path, options, exact, tolerance):
+    tru_py.compile(messages, path := tmp_path / "a.gguf", **options)
+    model = tru_py.load(path)
+    (prompt,) = llama_cpp.token_ids(path, ["p17"])
+    assert node_names(model.vocabulary)[prompt[-1] - FIRST_WORD] == "p17"
+    ids = np.append(prompt, FIRST_WORD + np.arange(64))
+    (theirs,) = llama_cpp.logits(path, [ids], stepwise=True, exact=exact)
+    nodes = slice(0 if exact else FIRST_WORD, None)
+    assert np.abs(theirs - Forward(model).logits(ids))[:, nodes].max() < tolerance
+    assert theirs.argmax(axis=1).min() >= FIRST_WORD
+
+
+def test_size_caps_the_file_and_a_refusal_names_the_least(messages, tmp_path):
+    with pytest.raises(tru_py.TruError, match=r"need --size \d+KB") as refusal:
+        tru_py.compile(messages, tmp_path / "a.gguf", size="10KB")
+    least = int(str(refusal.value).split()[-3].removesuffix("KB")) * 1000
+    for size in (least, 3 * least):
+        assert tru_py.compile(messages, tmp_path / "a.gguf", size=size).bytes <= size
+
+
+def test_a_ring_and_twin_stars_give_the_same_bytes_in_fresh_processes(tmp_path):
+    ring = "".join(f"r{node},r{(node + 1) % 600}\n" for node in range(600))
+    stars = "".join(f"{hub},{hub}{leaf}\n" for hub in "ab" for leaf in range(50))
+    (tmp_path / "a.csv").write_text(ring + stars)
+    for threads in "13":
+        code = f"import tru_py; tru_py.compile('a.csv', '{threads}.gguf', size='500KB')"
+        settings = dict.fromkeys(("NUMBA_NUM_THREADS", "POLARS_MAX_THREADS", "PYTHONHASHSEED"), threads)
+        subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=os.environ | settings, check=True)
+    assert (tmp_path / "1.gguf").read_bytes() == (tmp_path / "3.gguf").read_bytes()
+
+
+def test_without_times_a_nodes_own_links_are_still_suggested(tmp_path):
+    tru_py.compile(nx.cycle_graph(400, nx.DiGraph), tmp_path / "a.gguf")
+    assert tru_py.suggest(tmp_path / "a.gguf", "7", k=1)[0].targets[0].target == "8"
