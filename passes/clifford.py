@@ -60,7 +60,7 @@ def _with_wedge(block: Block, heads: int) -> Block:
     # Rounding leaves a trace of an angle between rows that share no direction.
     turn[np.abs(turn) <= 1e-6 * np.linalg.norm(queries, axis=-1) * np.linalg.norm(keys, axis=-1)] = 1
     slopes = np.clip(np.tan(np.angle(turn)), -STEEPEST, STEEPEST)
-    return unfolded(block, pair_wedge(slopes * np.exp(FIRST_BLEND)))  # e^α = σ(α) / (1 − σ(α))
+    return unfolded(block, pair_wedge(slopes * np.exp(FIRST_BLEND)), FIRST_BLEND)  # e^α = σ / (1 − σ)
 
 
 def with_attention(model: Model, kind: str) -> Model:

@@ -38,7 +38,7 @@ def folded(block: Block) -> Block:
     return replace(block, query=mapped_query(block, query_maps(block)), wedge=None, blend=None)
 
 
-def unfolded(block: Block, wedge: Array) -> Block:
+def unfolded(block: Block, wedge: Array, blend: float) -> Block:
     """The Clifford block with this W_skew, which acts within pairs, and the same scores as a plain block."""
-    block = replace(block, wedge=wedge.astype(np.float32), blend=np.full(len(wedge), FIRST_BLEND, np.float32))
+    block = replace(block, wedge=wedge.astype(np.float32), blend=np.full(len(wedge), blend, np.float32))
     return replace(block, query=mapped_query(block, np.linalg.inv(query_maps(block))))

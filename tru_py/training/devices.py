@@ -23,15 +23,17 @@ def choose_device(name: str) -> torch.device:
 
 @contextmanager
 def repeatable(device: torch.device) -> Iterator[None]:
-    """Use kernels that sum in a fixed order, so that a resumed run ends as an unbroken one would."""
-    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-    before = torch.are_deterministic_algorithms_enabled()
-    torch.use_deterministic_algorithms(before or device.type == "cuda")
+    """On CUDA, use TF32 products, and kernels that sum in a fixed order so that a run can be repeated."""
+    before = torch.are_deterministic_algorithms_enabled(), torch.get_float32_matmul_precision()
+    if device.type == "cuda":
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        torch.use_deterministic_algorithms(True)
+        torch.set_float32_matmul_precision("high")
     try:
         yield
     except torch.OutOfMemoryError as error:
-        raise TruError(
-            f"the {device.type} device is out of memory; try a smaller --batch or --preset"
-        ) from error
+        raise TruError(f"the {device.type} device is out of memory; try a smaller --batch") from error
     finally:
-        torch.use_deterministic_algorithms(before)
+        if device.type == "cuda":
+            torch.use_deterministic_algorithms(before[0])
+            torch.set_float32_matmul_precision(before[1])

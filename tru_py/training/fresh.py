@@ -60,13 +60,13 @@ def fresh_model(vocabulary: Vocabulary, shape: Shape, attention: str, random: Ra
 
 
 def with_wedges(model: Model, attention: str) -> Model:
-    """The same logits, with the weights that this kind of attention trains."""
+    """The same logits, with the weights that this attention trains. α = 0 doubles W_Q, which is exact."""
     if model.is_clifford and attention != "clifford":
         raise TruError(f"the start has Clifford attention, which cannot become {attention} attention")
     if model.is_clifford or attention == "dot":
         return model
     zero = pair_wedge(np.zeros((model.heads, model.head_size // 2)))
-    return replace(model, blocks=tuple(unfolded(block, zero) for block in model.blocks))
+    return replace(model, blocks=tuple(unfolded(block, zero, blend=0) for block in model.blocks))
 
 
 def awakened(model: Model, units: int, random: Random) -> Model:

@@ -18,7 +18,7 @@ from tru_py.training.judges import BlendJudge, Check, Judge
 from tru_py.training.lessons import Lessons
 from tru_py.training.lineage import Lineage, Start
 from tru_py.training.network import Network
-from tru_py.training.settings import TOWER, TUNING, Preset, Settings, Shape
+from tru_py.training.settings import TOWER, Preset, Settings, Shape, tuning
 from tru_py.training.tower import HEAD_SIZE, first_tower, pinned
 
 MEMORISED = 0.8  # of its own held-back perplexity: a compiled model that scores below this has seen the text
@@ -47,8 +47,7 @@ class Plan:
 
 def preset_for(start: Start) -> Preset:
     """The defaults that suit a start."""
-    tower = has_constant(start.model)
-    settings = TOWER.settings if tower else TUNING
+    settings = TOWER.settings if has_constant(start.model) else tuning(start.model.width)
     shape = replace(TOWER.shape, context=min(TOWER.shape.context, start.model.context_length))
     return Preset(shape, replace(settings, attention="clifford" if start.model.is_clifford else "dot"))
 
@@ -104,12 +103,16 @@ def from_start(
         lineage = lineage.after(origin.digest)  # the first weights come from the compiled ones
     if not has_constant(base):
         model = replace(judged, anatomy=Anatomy(), storage={}, context_length=shape.context)
+        if origin is not None:  # a compiled table that serves both ends suits neither
+            model = replace(model, unembedding=model.output_head)
         model = with_wedges(awakened(model, model.width * 2, random), settings.attention)
         lineage = replace(lineage, compiled=None)
         return Plan("whole", Network(model, settings).to(device), judge, lineage, start, None, stand_in)
     if tower is None:
         tower = first_tower(judged, _counts(lessons.corpus), shape, settings.attention, random)
-    network = Network(with_wedges(tower, settings.attention), settings, tower=True).to(device)
+    else:
+        tower = with_wedges(tower, settings.attention)
+    network = Network(tower, settings, tower=True).to(device)
     with stage("running the compiled model on the validation text"):
         judge = BlendJudge(lessons.valid, device, judged, gains)
     return Plan("tower", network, judge, lineage, start, base, stand_in)

@@ -63,5 +63,8 @@ DEFAULT_PRESET = "small"
 
 # The tower that a compiled model gains. It has as many blocks as that model, and at least these.
 TOWER = Preset(Shape(192, 2, 4, 512, 512), Settings(batch=4, rate=2e-3, table_boost=10, dropout=0.1))
-# Any other start trains whole.
-TUNING = Settings(batch=4, rate=5e-4, dropout=0.1)
+
+
+def tuning(width: int) -> Settings:
+    """For any other start, which trains whole. A wider model needs a lower rate."""
+    return Settings(batch=4, rate=0.256 / width, dropout=0.1)

@@ -10,6 +10,7 @@ from typing import Any
 from tru_py.aliases import PathLike
 from tru_py.errors import TruError
 from tru_py.outputs import check_output
+from tru_py.reading.inputs import listed
 from tru_py.reading.request import Reading
 from tru_py.training.lessons import Request, pair_lessons, text_lessons
 from tru_py.training.lineage import read_start
@@ -18,6 +19,7 @@ from tru_py.training.settings import DEFAULT_PRESET, PRESETS
 
 EPOCHS = 4  # by default, within these bounds on the steps
 STEP_BOUNDS = (200, 10_000)
+RECORDS = 16  # a step, by default: a record is far shorter than a window
 
 
 def _check_call(init: PathLike | None, preset: str | None, tokenizer: PathLike | None) -> None:
@@ -62,10 +64,11 @@ def train(
     from tru_py.training.plans import from_scratch, from_start, preset_for
     from tru_py.training.run import run
 
-    sources = list(inputs) if isinstance(inputs, list | tuple) else [inputs]
+    sources = listed(inputs)
     check_output(output, [*sources, valid, init, tokenizer])
     start, hardware = None if init is None else read_start(init), choose_device(device)
     chosen = PRESETS[preset or DEFAULT_PRESET] if start is None else preset_for(start)
+    batch = RECORDS if sft and batch is None else batch
     given: dict[str, Any] = dict(steps=steps, attention=attention, batch=batch, rate=rate, dropout=dropout)  # noqa: C408
     settings = replace(chosen.settings, seed=seed, **{name: v for name, v in given.items() if v is not None})
     reading = Reading(
