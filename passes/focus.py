@@ -95,7 +95,7 @@ def _solve(parts: _Components, fed: Array, nodes: int, origins: int) -> tuple[fl
 def focus(adjacency: csr_array) -> Focus:
     """φ* of a square matrix of weights, sources in rows. Every row counts as a node."""
     nodes = adjacency.shape[0]
-    steps = csr_array(adjacency, dtype=np.float64, copy=True)
+    steps = adjacency.astype(np.float64)
     steps.eliminate_zeros()
     degrees = np.diff(steps.indptr)
     steps.data /= np.repeat(steps.sum(axis=1), degrees)

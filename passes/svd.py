@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import scipy.linalg
@@ -63,7 +63,7 @@ def as_operator(matrix: Any) -> Operator:
     if not issparse(matrix):
         dense = np.asarray(matrix, dtype)
         return Operator(matrix.shape, dtype, lambda x: product(dense, x), lambda x: product(dense.T, x))
-    rows = csr_array(matrix, dtype=dtype)
+    rows = csr_array(cast(csr_array, matrix)).astype(dtype, copy=False)
     columns = csr_array(rows.T)
     return Operator(
         rows.shape, dtype, lambda x: sparse_product(rows, x), lambda x: sparse_product(columns, x)

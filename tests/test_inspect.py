@@ -113,7 +113,8 @@ def browser():
             options.add_argument(flag)
         opened = webdriver.Chrome(options, webdriver.ChromeService(driver))
     else:
-        assert (driver := shutil.which("geckodriver")), "neither chromedriver nor geckodriver is on PATH"
+        driver = shutil.which("geckodriver")
+        assert driver, "neither chromedriver nor geckodriver is on PATH"
         options = webdriver.FirefoxOptions()
         options.add_argument("-headless")
         opened = webdriver.Firefox(options, webdriver.FirefoxService(driver))

@@ -63,6 +63,7 @@ def examine(
 ) -> tuple[Report, Subject | None]:
     """The report on a file, and its model unless it is too damaged to load. `further` adds rows."""
     certificate = stored_certificate(container, source)
+    subject = None
     with np.errstate(all="ignore"):  # damaged weights overflow, and the rows say so
         checks = list(integrity(container, certificate))
         derived = any(check.verdict == "derived" for check in checks)
@@ -71,9 +72,8 @@ def examine(
         except TruError as error:
             if all(check.verdict != "fails" for check in checks):
                 raise
-            subject = None
             checks.append(Check("loading", None, None, "fails", str(error)))
-        else:
+        if subject:
             checks += _recomputed(subject, derived)
     if subject and not any(check.verdict == "fails" and check.predicate == "finite" for check in checks):
         checks += [check for rows in further for check in rows(subject)]

@@ -71,7 +71,7 @@ def solar_corpus() -> tuple[list[Sentence], list[Sentence]]:
 
 def seen_facts(sentences: Sequence[Sentence]) -> dict[Sentence, set[str]]:
     """Every subject and relation that the sentences state of a moon or a planet, with its true answers."""
-    facts = defaultdict(set)
+    facts: dict[Sentence, set[str]] = defaultdict(set)
     for subject, relation, answer, *_ in sentences:
         if subject in CLASSES or subject in HOSTS:
             facts[subject, relation].add(answer)

@@ -24,7 +24,7 @@ def token_map(model: Model) -> TokenMap:
     Only the columns that the output head reads count, since the others hold random codes. A token's
     prominence is its prior, or its length in a model that has none.
     """
-    columns = model.output_head.any(axis=0)
+    columns = np.asarray(model.output_head.any(axis=0))
     prominence = np.einsum("ij,ij->i", model.embedding, model.embedding)
     if constant := model.anatomy.subspaces.get(CONSTANT):
         span = constant.span
