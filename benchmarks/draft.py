@@ -53,11 +53,12 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder that holds text/tinystories")
     parser.add_argument("--target", type=Path, help="a GGUF with a byte-level BPE; SmolLM2-135M by default")
     parser.add_argument("--size", default="32MB")
-    parser.add_argument("--prompts", type=int, default=4)
+    parser.add_argument("--prompts", type=int, default=8)
     parser.add_argument("--tokens", type=int, default=64)
     given = parser.parse_args()
     stories = given.data / "text" / "tinystories"
-    unseen = (stories / "valid.txt").read_text("utf-8").split("<|endoftext|>")[1 : 1 + given.prompts]
+    lines = (stories / "valid.txt").read_text("utf-8").splitlines()
+    unseen = [line for line in lines if line.startswith("Once upon a time")][: given.prompts]
     prompts = [" ".join(story.split()[:PROMPT_WORDS]) for story in unseen]
     with tempfile.TemporaryDirectory() as folder:
         target, draft = given.target or Path(folder, "target.gguf"), Path(folder, "draft.gguf")

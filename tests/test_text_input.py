@@ -116,6 +116,7 @@ def test_a_folder_skips_and_counts_what_is_not_text(tmp_path):
         "second note\n",
         '{"theme": "dark", "font": "mono"}\n',
     ]
+    assert read(notes, encoding="utf-8").digest == found.digest
     assert found.notes[-1] == "skipped 1 binary file, 1 empty file, 2 hidden items"
 
 

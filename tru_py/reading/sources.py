@@ -98,7 +98,7 @@ class Source:
             if not data:
                 raise TruError(f"{self.name} is truncated: it ends inside a character") from error
             line += data.count(b"\n", 0, getattr(error, "start", 0))
-            raise TruError(
+            raise (NotText if b"\0" in data else TruError)(
                 f"{self.name}, line {line}: not valid {self.encoding}; name the encoding with --encoding"
             ) from error
         if "\0" in text:
@@ -157,8 +157,8 @@ def _listed(folder: Path, output: PathLike | None) -> Found:
 def expand(names: Iterable[PathLike], output: PathLike | None = None) -> Found:
     """The files behind some paths, where "-" is standard input. A folder's earlier `output` is left out."""
     sources, hidden = [], 0
-    for name in map(os.fspath, names):
-        path = Path(name)
+    for given in names:
+        name, path = os.fspath(given), Path(given)
         if name == "-":
             sources.append(_copied("standard input", sys.stdin.buffer))
         elif not name or not path.exists():

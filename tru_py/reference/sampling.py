@@ -37,7 +37,7 @@ class Sampling:
         logits, recent = logits.copy(), np.unique(np.asarray(history[-PENALTY_WINDOW:], int))
         logits[recent] *= np.where(logits[recent] > 0, 1 / self.repeat_penalty, self.repeat_penalty)
         if self.temperature < 1e-6:
-            return logits.argmax(keepdims=True), np.ones(1)
+            return np.array([logits.argmax()]), np.ones(1)
         count = min(self.top_k or len(logits), len(logits))
         tokens = np.flatnonzero(logits >= np.partition(logits, -count)[-count])
         tokens = tokens[np.argsort(-logits[tokens], kind="stable")[:count]]

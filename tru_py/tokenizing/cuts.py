@@ -14,12 +14,12 @@ _PLACES = [
 
 def cut(blocks: Iterable[bytes], size: int = SHARD) -> Iterator[bytes]:
     """The same bytes in shards, which depend on the content and not on how it came in blocks."""
-    data, at = b"", 0
+    data = bytearray()
     for block in blocks:
-        data, at = data[at:] + block, 0
-        while len(data) - at > 2 * size:
-            found = next(filter(None, (place.search(data, at + size, at + 2 * size) for place in _PLACES)))
-            yield data[at : found.end()]
-            at = found.end()
-    if at < len(data):
-        yield data[at:]
+        data += block
+        while len(data) > 2 * size:
+            stop = next(filter(None, (place.search(data, size, 2 * size) for place in _PLACES))).end()
+            yield bytes(memoryview(data)[:stop])
+            del data[:stop]
+    if data:
+        yield bytes(data)

@@ -54,13 +54,13 @@ def encode_repeats(encode: Callable[[bytes], Array], token_bytes: Array, shard: 
     words, stops, kept = np.empty(most, np.int32), np.zeros(most, np.int32), np.empty(len(shard), np.uint8)
     slots = np.zeros(1 << (len(shard) // 16 + 1).bit_length(), np.int32)
     count, distinct = _distinct_words(np.frombuffer(shard, np.uint8), words, slots, kept, stops)
-    words, stops = words[:count], stops[: distinct + 1]
+    stops = stops[: distinct + 1]
     ids = encode(kept[: stops[-1]].tobytes())
     places = np.append(0, np.cumsum(token_bytes[ids]))
     firsts = np.searchsorted(places, stops).clip(max=len(ids)).astype(np.int32)
     if not np.array_equal(places[firsts], stops):  # a borrowed vocabulary lacks a byte, or has a spaced token
         return encode(shard)
-    lengths = np.diff(firsts)[words]
-    shifts = firsts[1:][words] - np.cumsum(lengths, dtype=np.int32)
-    at = np.repeat(shifts, lengths)
+    lengths = np.diff(firsts)[words[:count]]
+    shifts = firsts[1:][words[:count]] - np.cumsum(lengths, dtype=np.int32)
+    at: Array = np.repeat(shifts, lengths)
     return ids[at + np.arange(len(at), dtype=np.int32)]
