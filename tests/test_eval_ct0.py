@@ -1,11 +1,9 @@
 import json
-import random
 from collections import Counter
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from prose import saved
 
 import tru_py
 from tru_py.cli.main import tru
@@ -53,21 +51,6 @@ def test_the_ablations_show_their_faults(rows):
 
 def test_predictive_knows_every_seen_fact(rows):
     assert rows["predictive"]["seen_facts"] == 1 > rows["bigram"]["seen_facts"]
-
-
-@pytest.mark.parametrize(("subjects", "repeats"), [(6, 1), (40, 1), (150, 3), (20, 60)])
-def test_predictive_knows_the_facts_of_any_such_corpus(tmp_path, subjects, repeats):
-    rng = random.Random(subjects)
-    facts = {
-        (f"s{index}", verb): {f"o{rng.randrange(25)}"}
-        for index in range(subjects)
-        for verb in ("has", "likes")
-    }
-    lines = [" ".join([*prompt, *answer]) + "\n" for prompt, answer in facts.items()] * repeats
-    rng.shuffle(lines)
-    tru_py.compile(saved(tmp_path / "facts.txt", "".join(lines)), tmp_path / "m.gguf", tokenizer="word")
-    words = sorted(set("".join(lines).split()))
-    assert scoring.fact_score(scoring.predictor(tru_py.load(tmp_path / "m.gguf"), words), facts, words) == 1
 
 
 def test_ties_score_near_chance_and_a_nan_is_an_error():

@@ -4,7 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
 from gguf import Keys
+
+from tru_py.aliases import Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +33,10 @@ class Vocabulary:
     @property
     def adds_start(self) -> bool:
         return self.entries.get(Keys.Tokenizer.ADD_BOS, False)
+
+    def opened(self, prompts: Array) -> Array:
+        """(prompts, tokens) ids, each row behind the start token if prompts get one."""
+        return np.insert(prompts, 0, self.start, axis=1) if self.adds_start else prompts
 
     def with_start(self, adds_start: bool) -> Self:
         return replace(self, entries={**self.entries, Keys.Tokenizer.ADD_BOS: adds_start})

@@ -13,7 +13,7 @@ from tru_py.certification.certificate import Certificate, HeadClaim, RecordedSco
 from tru_py.certification.digests import digests_of
 from tru_py.certification.drawing import draw
 from tru_py.certification.heads import asymmetry
-from tru_py.certification.probes import opened, run_probes
+from tru_py.certification.probes import run_probes
 from tru_py.compiled import Compiled
 from tru_py.corpus import Corpus
 from tru_py.graph import Links
@@ -54,7 +54,7 @@ def _issue(compiled: Compiled, read: Input, **provenance: Any) -> Container:
     model = decode(container)  # the weights as a reader will get them
     drawn, directed = draw(read.data), _is_directed(read.data)
     with serial_blas():
-        probes = run_probes(Forward(model), opened(drawn.phrases, model.vocabulary))
+        probes = run_probes(Forward(model), model.vocabulary.opened(drawn.phrases))
         directed_heads = _directed_heads(model) if directed else []
     certificate = Certificate(
         version=stored.VERSION,

@@ -11,11 +11,6 @@ from tru_py.reference.forward import Forward
 from tru_py.vocabulary import Vocabulary
 
 
-def opened(phrases: Array, vocabulary: Vocabulary) -> Array:
-    """Each phrase behind the start token, where the vocabulary adds one to a prompt."""
-    return np.insert(phrases, 0, vocabulary.start, axis=1) if vocabulary.adds_start else phrases
-
-
 def phrases_of(probes: Sequence[Probe]) -> Array:
     """(probes, length): each context, then its answer."""
     return np.array([[*probe.context, probe.answer] for probe in probes])
@@ -48,4 +43,4 @@ def drift(recorded: Probe, found: Probe) -> float:
 def passage(probes: Sequence[Probe], vocabulary: Vocabulary, limit: int) -> Array:
     """The probes end to end as one prompt of `limit` tokens, repeated where they are too few."""
     phrases = phrases_of(probes)[:, int(vocabulary.adds_start) :]
-    return opened(np.resize(phrases, (1, limit)), vocabulary)[0, :limit]
+    return vocabulary.opened(np.resize(phrases, (1, limit)))[0, :limit]
