@@ -12,13 +12,14 @@ from tru_py.aliases import Array
 from tru_py.passes.sparse import sparse_product
 from tru_py.passes.text.contexts import Contexts
 from tru_py.passes.text.mix import Mix
+from tru_py.passes.text.opening import Opening
 from tru_py.passes.text.stream import behind, evenly
 from tru_py.threads import each, gram, kernel, pieces, product
 
 OFFSETS = 3
 FADE = 0.2  # the window's weights fall by e^-FADE a token
-RIDGES = (8.0, 8.0, 12.0, 32.0)  # the offsets' tables, then the window's
-STATE_RIDGE = 8.0
+RIDGES = (2.5, 3.5, 6.0, 10.0)  # the offsets' tables, then the window's
+STATE_RIDGE = 2.0
 _RUN = 512  # positions whose g stays in the CPU's cache; a window does not cross their edges
 _PIECES = 2
 
@@ -31,7 +32,7 @@ class Tables:
 
 @kernel
 def _gradient(
-    ids: Array, earlier: Array, states: Array, keeps: Array, outputs: Array, means: Array,
+    ids: Array, following: Array, earlier: Array, states: Array, keeps: Array, outputs: Array, means: Array,
     tables: Array, target: float, squared: bool, total: Array,
 ) -> None:  # fmt: skip
     """Add Σ (h·g − target)·g to the rows of `total` that each position uses, or Σ g² if `squared`.
@@ -39,41 +40,39 @@ def _gradient(
     Row 4t + j holds token t's table j, and the states' rows follow. `keeps` is the window's fading factor.
     """
     rank, first_state = outputs.shape[1], 4 * len(outputs)
-    pushes, window = np.empty((_RUN, rank), np.float32), np.empty(rank, np.float32)
+    pushes, window = np.empty((_RUN, rank), np.float32), np.zeros(rank, np.float32)
     for start in range(0, len(states), _RUN):
         stop = min(start + _RUN, len(states))
-        for j in range(rank):
-            window[j] = 0
         for at in range(start, stop):
-            output, mean, push = outputs[ids[at + 1]], means[states[at]], pushes[at - start]
-            if squared:
-                for j in range(rank):
-                    push[j] = (output[j] - mean[j]) ** 2
-                continue
-            one, two, three = (
-                tables[4 * earlier[at, 0]],
-                tables[4 * earlier[at, 1] + 1],
-                tables[4 * earlier[at, 2] + 2],
-            )
-            latest, state = tables[4 * ids[at] + 3], tables[first_state + states[at]]
-            keep, miss = keeps[at], np.float32(-target)
+            token, state = following[at], states[at]
             for j in range(rank):
-                window[j] = keep * window[j] + latest[j]
+                pushes[at - start, j] = outputs[token, j] - means[state, j]
+        for at in range(start, start if squared else stop):
+            one, two, three = 4 * earlier[at, 0], 4 * earlier[at, 1] + 1, 4 * earlier[at, 2] + 2
+            latest, state = 4 * ids[at] + 3, first_state + states[at]
+            keep, miss = keeps[at] * np.float32(at > start), np.float32(-target)
             for j in range(rank):
-                miss += (one[j] + two[j] + three[j] + state[j] + window[j]) * (output[j] - mean[j])
+                window[j] = keep * window[j] + tables[latest, j]
             for j in range(rank):
-                push[j] = miss * (output[j] - mean[j])
+                rows = tables[one, j] + tables[two, j] + tables[three, j] + tables[state, j]
+                miss += (rows + window[j]) * pushes[at - start, j]
+            for j in range(rank):
+                pushes[at - start, j] *= miss
         keep = np.float32(0)
         for at in range(stop - 1, start - 1, -1):
-            push, latest = pushes[at - start], total[4 * ids[at] + 3]
-            for j in range(rank):
-                window[j] = keep * window[j] + push[j]
-                latest[j] += window[j]
-            keep = keeps[at] ** 2 if squared else keeps[at]
-            for use in range(4):
-                row = total[4 * earlier[at, use] + use if use < 3 else first_state + states[at]]
+            if squared:
                 for j in range(rank):
-                    row[j] += push[j]
+                    pushes[at - start, j] *= pushes[at - start, j]
+            latest = 4 * ids[at] + 3
+            for j in range(rank):
+                window[j] = keep * window[j] + pushes[at - start, j]
+            for j in range(rank):
+                total[latest, j] += window[j]
+            keep = keeps[at] * keeps[at] if squared else keeps[at]
+            for use in range(4):
+                row = 4 * earlier[at, use] + use if use < 3 else first_state + states[at]
+                for j in range(rank):
+                    total[row, j] += pushes[at - start, j]
 
 
 def _expected_outputs(mixed: Mix, contexts: Contexts, outputs: Array) -> Array:
@@ -91,15 +90,23 @@ def _basis(surprises: Array) -> Array:
 
 
 def solve_tables(
-    ids: Array, contexts: Contexts, mixed: Mix, outputs: Array, steps: int, start: Tables | None = None
+    ids: Array,
+    opening: Opening,
+    contexts: Contexts,
+    mixed: Mix,
+    outputs: Array,
+    steps: int,
+    start: Tables | None = None,
 ) -> Tables:
     """`steps` of preconditioned conjugate gradients on the positions of `ids`, from `start` or from zero."""
     states, means = contexts.match(ids)[:-1], _expected_outputs(mixed, contexts, outputs)
     some = evenly(len(states), 65_536)
     basis = _basis(outputs[ids[some + 1]] - means[states[some]])
     outputs, means = product(outputs, basis), product(means, basis)
-    earlier = behind(ids, contexts.end, OFFSETS)
-    keeps = np.where(ids == contexts.end, 0, np.exp(-FADE)).astype(np.float32)
+    following = ids[1:]
+    ids = np.where(np.arange(len(ids)) // _RUN % opening.restart_every == 0, opening.restarted(ids), ids)
+    earlier = behind(ids, opening.start, OFFSETS)
+    keeps = np.where(ids == opening.start, 0, np.exp(-FADE)).astype(np.float32)
     ridges = np.concatenate([np.tile(RIDGES, contexts.tokens), np.full(len(contexts), STATE_RIDGE)])
     ridges = ridges.astype(np.float32)[:, None]
     parts = pieces(len(states), max(-(-len(states) // _PIECES), 1 << 16))
@@ -107,7 +114,7 @@ def solve_tables(
     def gradient(tables: Array, target: float, squared: bool = False) -> Array:
         def over(part: slice) -> Array:
             total = ridges * tables if part.start == 0 else np.zeros_like(tables)
-            views = ids[part.start : part.stop + 1], earlier[part], states[part], keeps[part]
+            views = ids[part], following[part], earlier[part], states[part], keeps[part]
             _gradient(*views, outputs, means, tables, target, squared, total)
             return total
 

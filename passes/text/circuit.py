@@ -10,9 +10,10 @@ import numpy as np
 
 from tru_py.aliases import Array
 from tru_py.passes.text import identity
-from tru_py.passes.text.attention import OFFSETS, Tables
+from tru_py.passes.text.attention import FADE, OFFSETS, Tables
 from tru_py.passes.text.compression import Compressed, compress
 from tru_py.passes.text.contexts import Contexts
+from tru_py.passes.text.opening import Opening
 from tru_py.passes.text.plan import Plan
 from tru_py.passes.text.retrieval import Copying
 from tru_py.passes.text.spine import Factors
@@ -22,16 +23,16 @@ RETRIEVERS = ("cache", "induction")
 
 # Each group of gains, with the values that a fit starts from and is drawn to.
 _DEFAULTS = {
-    "states": [1.05, 0.95, 1.3],  # the token, its memories, and the tables' correction to both
-    "context": [1.3, 1.3, 1.3, 1.3],  # the offsets, then the window
-    "prior": [1.0, 0.0, 0.0, 0.0],  # log q, then the traits
-    "source": [0.0, 1.0, 0.0],  # the log of a copy code's length, by trait
-    "target": [0.5, 0.4, 0.3],  # the same in the output head
-    "copy": [8.0, 4.0],  # by retriever
-    "cache key": [1.5, 0.2, 0.3, 5.0],  # a position's score by trait, then the start token's
-    "cache pair": [0.0, 0.0, 0.6],  # matches of the last token and of the one before it, then fading
-    "induction key": [0.3, 0.6, 0.1, 5.0],
-    "induction pair": [1.7, 0.3, 0.6],
+    "states": [0.9, 0.95, 1.4],  # the token, its memories, and the tables' correction to both
+    "context": [1.2, 1.0, 0.7, 1.1],  # the offsets, then the window
+    "prior": [0.95, 0.0, -1.0, 0.3],  # log q, then the traits
+    "source": [-0.3, 0.6, 0.1],  # the log of a copy code's length, by trait
+    "target": [0.6, 0.8, -0.1],  # the same in the output head
+    "copy": [17.0, 6.5],  # by retriever
+    "cache key": [0.6, 1.5, 0.3, 3.5],  # a position's score by trait, then the start token's
+    "cache pair": [-0.1, 0.0, 1.7],  # matches of the last token and of the one before it, then fading
+    "induction key": [0.0, 1.2, 0.2, 4.0],
+    "induction pair": [1.7, 0.4, 0.9],
 }
 MATCH_SCORE = 3.0  # what a gain of 1 gives a full match
 FADE_RATE = 0.005  # what a gain of 1 takes off for each token of distance
@@ -57,7 +58,7 @@ class Gains:
 class Circuit:
     vocabulary: Vocabulary
     plan: Plan
-    opening: int  # the token that the start token imitates
+    opening: Opening
     counts: Array  # (tokens,)
     prior: Array  # q
     contexts: Contexts
@@ -70,7 +71,7 @@ class Circuit:
         """The token whose rows each token uses: itself, but for the start token."""
         roles = np.arange(len(self.vocabulary), dtype=np.int32)
         if self.vocabulary.adds_start and self.vocabulary.start != self.vocabulary.end:
-            roles[self.vocabulary.start] = self.opening
+            roles[self.vocabulary.start] = self.opening.token
         return roles
 
     @cached_property
@@ -102,12 +103,16 @@ class Circuit:
         return (lengths * (1 - self.starts) if side == "source" else lengths)[:, None]
 
     def features(self, gains: Gains) -> Array:
-        """What the embedding holds before the context codes: prediction, copy code and id."""
+        """What the embedding holds besides the context codes: start flag, prediction, copy code and id."""
         sources = self.copying.codes * self.code_lengths(gains, "source")
-        return np.hstack([self.predictions(gains)[self.roles], sources, self.identities])
+        return np.hstack(
+            [self.starts[:, None], self.predictions(gains)[self.roles], sources, self.identities]
+        )
 
     def compressed(self, features: Array) -> Compressed:
         size, depth = self.plan.head_size, self.plan.depth
         ranks = [size - identity.WIDTH * (offset < depth) for offset in range(OFFSETS)] + [size]
-        tables, outputs = self.tables.tokens[self.roles], self.factors.outputs
-        return compress(tables, features, self.counts + 0.5, outputs, depth * identity.WIDTH, ranks)
+        tables = self.tables.tokens.copy()
+        tables[self.starts > 0, OFFSETS] *= -np.expm1(-FADE)  # it takes the window's whole missing weight
+        counts = self.counts[self.roles] + 0.5
+        return compress(tables, features, counts, self.factors.outputs, depth * identity.WIDTH, ranks)

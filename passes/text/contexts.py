@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from tru_py.aliases import Array
-from tru_py.passes.text.stream import since_start
+from tru_py.passes.text.stream import since
 from tru_py.threads import kernel
 
 DISCOUNT = 0.85
@@ -64,6 +64,10 @@ class Contexts:
             edges.append(int(np.searchsorted(self.parents[self.tokens :], edges[-1])) + self.tokens)
         return [slice(start, stop) for start, stop in pairwise(edges)]
 
+    def first_of(self, length: int) -> int:
+        """The first state of at least this many tokens."""
+        return self.levels[length - 1].start if length <= len(self.levels) else len(self)
+
     def spellings(self) -> list[Array]:
         """For each level, (states, length): the tokens of its states, the latest first."""
         found = [np.arange(self.tokens)[:, None]]
@@ -100,7 +104,7 @@ def _estimate(
 
 def _candidates(ids: Array, tokens: int, end: int, depth: int) -> tuple[Contexts, Array]:
     """Every context of two tokens, the longer ones that occur twice, and the gain of each."""
-    reach, following = since_start(ids, end), ids[1:]
+    reach, following = since(ids, end), ids[1:]
     positions, states = np.arange(len(following)), ids[:-1].astype(np.int64)
     unigram = np.bincount(following)[following] / len(following)
     sizes = np.bincount(states)

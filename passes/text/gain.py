@@ -17,8 +17,9 @@ from tru_py.threads import each
 
 FITTED = 8192  # positions
 SAMPLED = 256  # rival tokens drawn for each window, beside its own
-EVALUATIONS = 12
+EVALUATIONS = 6
 SCORED_LOGITS = 40_000_000
+LEAST_MEMORY_GAIN = 0.7  # a fact that is stated once never recurs in held-back text, yet must be kept
 PULL = 10.0  # towards the defaults, in nats for a squared unit; it decides when there is little text
 
 
@@ -34,7 +35,7 @@ class _Contest:
 
 def _contest(window: Window, prior: Array, seed: int) -> _Contest:
     """Every token of the window competes, since retrieval lifts just those. The others are sampled."""
-    own = np.unique(window.ids)
+    own = np.union1d(window.ids, window.targets)
     chances = prior.astype(np.float64) ** 0.7
     chances[own] = 0
     chances = np.minimum(chances * SAMPLED / max(chances.sum(), 1e-30), 1)
@@ -74,21 +75,26 @@ def _losses(circuit: Circuit, contest: _Contest, gains: Gains, lengths: list[Arr
     return losses, np.hstack(slopes)
 
 
-def _windows(trial: Trial, parity: int, most: int) -> list[Window]:
-    """Windows on at most about `most` of the even positions, or of the odd ones."""
-    share = -(-most // len(trial.prompts))
+def _windows(trial: Trial, parity: int, most: int, short_too: bool) -> list[Window]:
+    """Windows on about `most` of the even positions, or of the odd ones, read whole or as short prompts."""
+    every, prompts = trial.circuit.opening.restart_every, [p for p in trial.prompts if len(p) > parity + 1]
+    readings = [(ids, every == 1) for ids in prompts]
+    if short_too and every > 1:
+        readings += [(ids, True) for ids in prompts[::every]]
 
-    def window(ids: Array) -> Window:
-        queries = np.arange(parity, len(ids) - 1, 2)
-        return trial.window(ids, queries[evenly(len(queries), share)])
+    def window(reading: tuple[Array, bool]) -> Window:
+        # By the parity of a position's bits, which no line length can keep in step with.
+        queries = np.flatnonzero(np.bitwise_count(np.arange(len(reading[0]) - 1)) % 2 == parity)
+        return trial.window(reading[0], queries[evenly(len(queries), -(-most // len(readings)))], reading[1])
 
-    return each(window, [ids for ids in trial.prompts if len(ids) > parity + 1])
+    return each(window, readings)
 
 
 def fit_gains(trial: Trial) -> Gains:
     """L-BFGS on the even positions, in coordinates where the slopes at the defaults are white."""
     circuit, defaults = trial.circuit, Gains().vector()
-    contests = [_contest(window, circuit.prior, at) for at, window in enumerate(_windows(trial, 0, FITTED))]
+    windows = _windows(trial, 0, FITTED, short_too=True)
+    contests = [_contest(window, circuit.prior, seed) for seed, window in enumerate(windows)]
     pulls = PULL / np.maximum(np.abs(defaults), 1) ** 2
 
     def measure(vector: Array) -> tuple[float, Array]:
@@ -110,12 +116,14 @@ def fit_gains(trial: Trial) -> Gains:
 
     limits = {"maxfun": EVALUATIONS, "maxiter": EVALUATIONS}
     best = scipy.optimize.minimize(objective, 0 * defaults, jac=True, method="L-BFGS-B", options=limits).x
-    return Gains.of(np.round(defaults + steps @ best, 4))
+    fitted = defaults + steps @ best
+    fitted[1] = max(fitted[1], LEAST_MEMORY_GAIN)
+    return Gains.of(np.round(fitted, 4))
 
 
 def held_back_scores(trial: Trial, gains: Gains, pairs: csr_array) -> tuple[Score, ...]:
     """Perplexity at the odd positions, which the fit has not seen, beside a bigram model of `pairs`."""
-    windows = _windows(trial, 1, max(SCORED_LOGITS // len(trial.circuit.prior), 256))
+    windows = _windows(trial, 1, max(SCORED_LOGITS // len(trial.circuit.prior), 256), short_too=False)
     if not windows:
         return ()
 
@@ -123,7 +131,7 @@ def held_back_scores(trial: Trial, gains: Gains, pairs: csr_array) -> tuple[Scor
         logits = trial.logits(window, gains)
         return -logits[np.arange(len(logits)), window.targets] + softmax_rows(logits)
 
-    previous = np.concatenate([window.ids[window.queries] for window in windows])
+    previous = trial.circuit.roles[np.concatenate([window.ids[window.queries] for window in windows])]
     following = np.concatenate([window.targets for window in windows])
     bigram = float(np.exp(-bigram_log_probabilities(pairs, previous, following).mean()))
     value = float(np.exp(np.concatenate(each(losses, windows)).mean(dtype=float)))

@@ -56,7 +56,8 @@ def fill_context_heads(block: Block, residual: Residual, tables: Compressed, gai
             still, weight = rope.first_still(plan.head_size), -np.expm1(-FADE)
             query[still, residual.one], key[still, residual.marks["start"]] = -np.log(weight), 1 / START_FLAG
             name, purpose, gain = "window", "adds what the last few tokens predict together", gain / weight
-        value[: len(reads), : residual.earlier.stop] = reads
+        value[: len(reads), residual.marks["start"]] = reads[:, 0] / START_FLAG
+        value[: len(reads), : residual.earlier.stop] = reads[:, 1:]
         output[: len(reads), residual.span("prediction")] = gain * writes.T
         if index < plan.depth:
             value[len(reads) :, residual.back(0)] = np.eye(identity.WIDTH)

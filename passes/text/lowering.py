@@ -38,7 +38,8 @@ def lower(circuit: Circuit, gains: Gains) -> Model:
     features = circuit.features(gains)
     tables = circuit.compressed(features)
     marks, saliences = _marks(circuit, gains)
-    embedding = np.hstack([features, tables.codes, np.ones((len(marks), CONSTANTS), np.float32), marks])
+    constants = np.ones((len(marks), CONSTANTS), np.float32)
+    embedding = np.hstack([features[:, 1:], tables.codes, constants, marks])
     embedding *= residual.units(embedded=True)
 
     units = aligned(max(-(-len(circuit.contexts.keys) // BLOCKS), 1))

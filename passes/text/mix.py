@@ -10,7 +10,8 @@ from tru_py.aliases import Array
 from tru_py.passes.text.contexts import Contexts
 
 MAX_CELLS = 3_000_000  # past this, rare followers fall back to the parent, so the solve stops growing
-DISCOUNT_SCALE = 1.1  # the factorisation generalises, so backing off is worth more than in a count model
+DISCOUNT_SCALE = 0.9  # the spine's ridge shrinks rare followers too
+MOST_DISCOUNTED = 0.65  # of a count, so that what followed a context once still leads there
 PRIOR_COUNT = 0.1
 
 
@@ -60,7 +61,7 @@ def _discounts(counts: Array) -> Array:
     seen = np.bincount(np.minimum(counts, 5).astype(np.int32), minlength=6)[1:5] + np.array([8, 4, 3, 2])
     ranks = np.arange(1, 4)
     ideal = ranks - (ranks + 1) * seen[0] / (seen[0] + 2 * seen[1]) * seen[1:] / seen[:-1]
-    table = np.clip(DISCOUNT_SCALE * ideal, 0.2, ranks - 0.08).astype(np.float32)
+    table = np.clip(DISCOUNT_SCALE * ideal, 0.2, MOST_DISCOUNTED * ranks).astype(np.float32)
     return table[np.minimum(counts, 3).astype(np.int32) - 1]
 
 

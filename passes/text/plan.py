@@ -92,7 +92,7 @@ def plan(vocabulary: Vocabulary, length: int, options: Options) -> Plan:
         return size - shape.fixed_bytes(vocabulary, options.attention)
 
     shape = [shapes[0], *(shape for shape in shapes if room(shape) >= (1 - FIXED_SHARE) * size)][-1]
-    wanted = step * (1 + (min(length, 16_384) + length // 12) // step)
+    wanted = step * (1 + (min(length, 16_384) + length // 24) // step)
     if room(shape) < step * shape.memory_bytes:
         if options.size is None:  # the vocabulary alone needs more than the default
             return replace(shape, memories=min(wanted, 16_384))

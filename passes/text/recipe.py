@@ -11,6 +11,7 @@ from tru_py.compiled import Compiled, Score
 from tru_py.corpus import Corpus
 from tru_py.holdback import held_runs
 from tru_py.options import Options
+from tru_py.passes.recall import recall, repeats
 from tru_py.passes.text import rope
 from tru_py.passes.text.attention import solve_tables
 from tru_py.passes.text.circuit import Circuit, Gains
@@ -19,10 +20,11 @@ from tru_py.passes.text.gain import fit_gains, held_back_scores
 from tru_py.passes.text.ingest import count_followers, pair_counts
 from tru_py.passes.text.lowering import lower
 from tru_py.passes.text.mix import mix
+from tru_py.passes.text.opening import opening_of
 from tru_py.passes.text.plan import Plan, plan
 from tru_py.passes.text.retrieval import copying
 from tru_py.passes.text.spine import first_factors, refine
-from tru_py.passes.text.stream import around, opening_token, sample
+from tru_py.passes.text.stream import around, sample
 from tru_py.passes.text.trial import Trial
 from tru_py.progress import stage
 
@@ -41,18 +43,18 @@ class Built:
 
 def build(corpus: Corpus, spans: Sequence[slice], shape: Plan) -> Built:
     """Solve a circuit from these spans of a corpus."""
-    vocabulary, opening = corpus.vocabulary, opening_token(corpus)
+    vocabulary, opening, spans = corpus.vocabulary, opening_of(corpus), list(spans) * repeats(corpus)
     with stage("ingest"):
-        ids = sample(corpus, spans, SAMPLE, opening)
+        ids = sample(corpus, spans, SAMPLE, opening.token)
         contexts = choose_contexts(ids, len(vocabulary), vocabulary.end, shape.depth, shape.memories)
-        followers = count_followers(corpus, spans, contexts, opening)
+        followers = count_followers(corpus, spans, contexts, opening.token)
     with stage("mix"):
         mixed = mix(followers, contexts)
     with stage("spine"):
         factors, spine_figures = first_factors(mixed, shape.rank)
         factors = refine(mixed, factors, SWEEPS[0])
     with stage("attention"):
-        tables = solve_tables(ids, contexts, mixed, factors.outputs, STEPS[0])
+        tables = solve_tables(ids, opening, contexts, mixed, factors.outputs, STEPS[0])
     with stage("retrieval"):
         counts = followers.sum(axis=0)
         copied = copying(ids, counts, shape.copy_width)
@@ -64,14 +66,14 @@ def update(corpus: Corpus, spans: Sequence[slice], built: Built) -> Built:
     """Add the spans that `built` lacks, and solve on from where it stands. Its contexts stay."""
     old = built.circuit
     with stage("ingest"):
-        ids = sample(corpus, [slice(0, len(corpus.ids))], SAMPLE, old.opening)
-        followers = built.followers + count_followers(corpus, spans, old.contexts, old.opening)
+        ids = sample(corpus, [slice(0, len(corpus.ids))], SAMPLE, old.opening.token)
+        followers = built.followers + count_followers(corpus, spans, old.contexts, old.opening.token)
     with stage("mix"):
         mixed = mix(followers, old.contexts)
     with stage("spine"):
         factors = refine(mixed, old.factors, SWEEPS[1])
     with stage("attention"):
-        tables = solve_tables(ids, old.contexts, mixed, factors.outputs, STEPS[1], old.tables)
+        tables = solve_tables(ids, old.opening, old.contexts, mixed, factors.outputs, STEPS[1], old.tables)
     with stage("retrieval"):
         counts = followers.sum(axis=0)
         copied = copying(ids, counts, old.plan.copy_width)
@@ -101,13 +103,14 @@ def solve(corpus: Corpus, options: Options) -> tuple[Built, Gains, tuple[Score, 
 def compile_text(corpus: Corpus, options: Options) -> Compiled:
     built, gains, scores = solve(corpus, options)
     with stage("lower"):
-        model = lower(built.circuit, gains)
+        model, recalled = recall(lower(built.circuit, gains), corpus)
     prior = built.circuit.prior.astype(float)
     figures = {
         "ingest": {"states_by_length": [level.stop - level.start for level in built.circuit.contexts.levels]},
         "focus": {"prior_entropy": float(-prior @ np.log(prior))},
         **built.figures,
         "gain": {"fitted": bool(scores), **gains.groups},
+        **({"recall": recalled} if recalled["prompts"] else {}),
         "rope": {"theta": rope.THETA},
     }
     return Compiled(model, figures, scores)

@@ -9,9 +9,9 @@ from tru_py.aliases import Array
 from tru_py.passes.svd import truncated_svd
 from tru_py.passes.text.mix import with_cells
 
-PASSAGE = 256  # tokens
+PASSAGE = 384  # tokens
 FREQUENCY_POWER = 0.2
-OWN_SHARE = 0.2  # of a code that is random, which parts tokens that always occur together
+OWN_SHARE = 0.1  # of a code that is random, which parts tokens that always occur together
 ITERATIONS = 2
 TRAITS = ("rarity", "commonness", "burstiness")
 

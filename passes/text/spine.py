@@ -11,7 +11,8 @@ from tru_py.passes.svd import spine_figures, truncated_svd
 from tru_py.passes.text.mix import Mix, rows_of, with_cells
 from tru_py.threads import each, gram, kernel, product
 
-RIDGE = 0.5
+RIDGES = 0.3, 0.9  # on the states and on the outputs
+AMPLE_CELLS = 50_000  # a smaller matrix is fitted almost exactly, so its ridges shrink with it
 UNSEEN = 0.5  # an unseen cell weighs this share of the count that the prior expects there
 STEPS = 2  # of conjugate gradients, for each row in each sweep
 
@@ -78,6 +79,7 @@ class _Side:
     weights: csr_array  # what a seen cell weighs beyond that
     pulls: Array  # its whole weight times R
     unseen: Array
+    ridge: float
 
 
 def _sides(mixed: Mix) -> tuple[_Side, _Side]:
@@ -86,7 +88,11 @@ def _sides(mixed: Mix) -> tuple[_Side, _Side]:
     unseen = expected[states] * mixed.prior[ratios.indices]
     seen = np.maximum(mixed.totals[states] * mixed.discounted.data / ratios.data, 1.01 * unseen)
     weights, pulls = with_cells(ratios, seen - unseen), with_cells(ratios, seen * ratios.data)
-    return _Side(weights, pulls.data, expected), _Side(weights.T.tocsr(), pulls.T.tocsr().data, mixed.prior)
+    by_state, by_token = np.clip(ratios.nnz / AMPLE_CELLS, 0.1, 1) * np.array(RIDGES)
+    return (
+        _Side(weights, pulls.data, expected, by_state),
+        _Side(weights.T.tocsr(), pulls.T.tocsr().data, mixed.prior, by_token),
+    )
 
 
 def _solve(side: _Side, rows: Array, other: _Side, others: Array) -> Array:
@@ -97,7 +103,7 @@ def _solve(side: _Side, rows: Array, other: _Side, others: Array) -> Array:
 
     def improve(piece: slice) -> None:
         part, starts = rows[piece] @ basis, cells.indptr[piece.start : piece.stop + 1]
-        diagonals = np.outer(side.unseen[piece], np.maximum(strengths, 0)) + np.float32(RIDGE)
+        diagonals = np.outer(side.unseen[piece], np.maximum(strengths, 0)) + np.float32(side.ridge)
         _improve_rows(starts, cells.indices, cells.data, side.pulls, diagonals, turned, part)
         result[piece] = part @ basis.T
 

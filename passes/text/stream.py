@@ -33,26 +33,13 @@ def sample(corpus: Corpus, spans: Sequence[slice], most: int, opening: int) -> A
     return np.concatenate([[opening], *chosen], dtype=np.int32)
 
 
-def opening_token(corpus: Corpus) -> int:
-    """The token whose followers best stand for the start of a prompt.
-
-    That is the end token, unless there are too few documents to learn from and lines can stand in.
-    """
-    head = corpus.ids[: 1 << 20]
-    if corpus.line_breaks:
-        ends, lines = (np.count_nonzero(head == t) for t in (corpus.vocabulary.end, corpus.line_breaks[0]))
-        if ends < min(lines, 32):
-            return corpus.line_breaks[0]
-    return corpus.vocabulary.end
-
-
-def since_start(ids: Array, end: int) -> Array:
-    """How far each position lies from the end token before it, or from position 0."""
+def since(ids: Array, boundary: int) -> Array:
+    """How far each position lies from the boundary token before it, or from position 0."""
     positions = np.arange(len(ids), dtype=np.int32)
-    return positions - np.maximum.accumulate(np.where(ids == end, positions, 0))
+    return positions - np.maximum.accumulate(np.where(ids == boundary, positions, 0))
 
 
-def behind(ids: Array, end: int, offsets: int) -> Array:
-    """(positions, offsets): the tokens 1, 2, ... back. Looking back stops at the start of a document."""
-    steps = np.minimum(since_start(ids, end)[:, None], np.arange(1, offsets + 1, dtype=np.int32))
+def behind(ids: Array, boundary: int, offsets: int) -> Array:
+    """(positions, offsets): the tokens 1, 2, ... back. Looking back stops at a boundary token."""
+    steps = np.minimum(since(ids, boundary)[:, None], np.arange(1, offsets + 1, dtype=np.int32))
     return ids[np.arange(len(ids), dtype=np.int32)[:, None] - steps]

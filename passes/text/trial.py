@@ -9,9 +9,8 @@ from tru_py.aliases import Array
 from tru_py.passes.text import rope
 from tru_py.passes.text.attention import FADE, OFFSETS
 from tru_py.passes.text.circuit import FADE_RATE, MATCH_SCORE, RETRIEVERS, Circuit, Gains
-from tru_py.passes.text.stream import behind, since_start
+from tru_py.passes.text.stream import behind, since
 
-SHORT_DOCUMENT = 32  # tokens; documents that are shorter on average, such as walks, are prompts of their own
 _HIDDEN = np.float32(-1e4)
 
 
@@ -31,14 +30,11 @@ class Window:
 
     ids: Array  # (positions,)
     queries: Array  # positions
+    targets: Array  # the token after each
     terms: Array  # (state and context gains, queries, rank)
     keys: Array  # (positions, traits + 1)
     pairs: Array  # (pair gains, queries, positions)
     hidden: Array  # (queries, positions): 0 where a query may look
-
-    @property
-    def targets(self) -> Array:
-        return self.ids[self.queries + 1]
 
     def prediction(self, gains: Gains) -> Array:
         return np.tensordot(np.concatenate([gains["states"], gains["context"]]), self.terms, 1)
@@ -63,24 +59,28 @@ class Trial:
         vocabulary = circuit.vocabulary
         lead = np.array([vocabulary.start] * vocabulary.adds_start, np.int32)
         self.prompts = [np.concatenate([lead, run]) for run in runs]
-        self._alone = circuit.counts[vocabulary.end] * SHORT_DOCUMENT > circuit.counts.sum()
         features = circuit.features(Gains())
         compressed = circuit.compressed(features)
         self._tables = [compressed.table(index, features) for index in range(OFFSETS + 1)]
         self._totals = circuit.contexts.accumulate(circuit.factors.states)
 
-    def window(self, ids: Array, queries: Array) -> Window:
-        circuit = self.circuit
-        end = circuit.vocabulary.end if self._alone else -1
+    def window(self, ids: Array, queries: Array, restarted: bool = False) -> Window:
+        """With `restarted`, each line or document of `ids` is a prompt of its own."""
+        circuit, targets = self.circuit, ids[queries + 1]
+        ids, boundary = (circuit.opening.restarted(ids), circuit.opening.start) if restarted else (ids, -1)
         starts, positions = circuit.starts[ids], np.arange(len(ids))
         distances = queries[:, None] - positions
-        within = (distances >= 0) & (distances <= since_start(ids, end)[queries, None])
-        roles, earlier = circuit.roles[ids], behind(ids, end, OFFSETS)
+        within = (distances >= 0) & (distances <= since(ids, boundary)[queries, None])
+        roles, earlier = circuit.roles[ids], behind(ids, boundary, OFFSETS)
         states = circuit.contexts.match(roles)[queries]
+        for back in range(circuit.plan.depth - 1, -1, -1):  # a state cannot reach past a start token
+            longer = (states >= circuit.contexts.first_of(back + 2)) & (since(ids, boundary)[queries] <= back)
+            states = np.where(longer, circuit.contexts.parents[states], states)
         faded = rope.faded(np.arange(-len(ids), len(ids)))[distances + len(ids)]
 
-        opens = np.maximum(starts, ids == end)  # a start token stands for all the window's missing weight
-        fading = np.where(within, -FADE * faded - np.log1p(-np.exp(-FADE), dtype=np.float32) * opens, _HIDDEN)
+        fading = np.where(
+            within, -FADE * faded - np.log1p(-np.exp(-FADE), dtype=np.float32) * starts, _HIDDEN
+        )
         softmax_rows(fading)
         own = self._totals[roles[queries]]
         terms = [own, self._totals[states] - own, circuit.tables.states[states]]
@@ -95,8 +95,8 @@ class Trial:
             pairs.append(matched * (MATCH_SCORE / width * (back < circuit.plan.depth)))
         pairs.append(-FADE_RATE * faded * (1 - starts))
         keys = np.column_stack([circuit.copying.traits[ids] * (1 - starts[:, None]), starts])
-        hidden = np.where(within | (starts > 0) & (distances >= 0), np.float32(0), _HIDDEN)
-        return Window(ids, queries, np.stack(terms), keys, np.stack(pairs), hidden)
+        hidden = np.where(within, np.float32(0), _HIDDEN)
+        return Window(ids, queries, targets, np.stack(terms), keys, np.stack(pairs), hidden)
 
     def logits(self, window: Window, gains: Gains) -> Array:
         """(queries, tokens)"""
