@@ -142,7 +142,7 @@ def evaluate_walks(
     model = written_model(training, options, output)
     assert isinstance(training.data, Corpus)
     with stage("scores"), serial_blas():
-        forward, counts = Forward(model), WalkCounts(training.data.ids, len(model.embedding))
+        forward, counts = Forward(model, np.float32), WalkCounts(training.data.ids, len(model.embedding))
         parts = [
             part
             for part in each(lambda batch: _outcomes(forward, counts, batch), _batches(walks, model))
