@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tru_py.aliases import PathLike
@@ -11,7 +11,7 @@ from tru_py.compiled import Compiled, Score
 from tru_py.options import Options, parse_size
 from tru_py.outputs import check_output
 from tru_py.passes.recipes import run_recipe
-from tru_py.progress import stage
+from tru_py.progress import stage, timed
 from tru_py.reading.inputs import read_input
 from tru_py.reading.request import Input, Reading
 from tru_py.shards import spread_over
@@ -32,6 +32,7 @@ class Summary:
     shape: Mapping[str, int]
     bytes: int
     scores: tuple[Score, ...]
+    seconds: Mapping[str, float] = field(default_factory=dict)  # by stage
 
 
 def compile_input(read: Input, output: PathLike, options: Options) -> Summary:
@@ -81,5 +82,6 @@ def compile(
     reading = Reading(format, tokenizer and os.fspath(tokenizer), columns, encoding, text_field)
     sources = list(inputs) if isinstance(inputs, list | tuple) else [inputs]
     check_output(output, [*sources, tokenizer])
-    with spread_over(scheduler):
-        return compile_input(read_input(sources, reading, output), output, options)
+    with spread_over(scheduler), timed() as seconds:
+        summary = compile_input(read_input(sources, reading, output), output, options)
+    return replace(summary, seconds=seconds)

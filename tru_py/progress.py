@@ -22,6 +22,18 @@ def listening(listener: Listener) -> Iterator[None]:
 
 
 @contextmanager
+def timed() -> Iterator[dict[str, float]]:
+    """Yield a table that gathers the seconds of each stage in the block."""
+    totals: dict[str, float] = {}
+
+    def add(name: str, seconds: float | None) -> None:
+        totals[name] = round(totals.get(name, 0) + (seconds or 0), 3)
+
+    with listening(add):
+        yield totals
+
+
+@contextmanager
 def stage(name: str) -> Iterator[None]:
     """Mark a block, or decorate a function, as one stage. Stages follow each other and do not nest."""
     for listener in _listeners.get():

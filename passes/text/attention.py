@@ -13,13 +13,15 @@ from tru_py.passes.sparse import sparse_product
 from tru_py.passes.text.contexts import Contexts
 from tru_py.passes.text.mix import Mix
 from tru_py.passes.text.opening import Opening
-from tru_py.passes.text.stream import behind, evenly
-from tru_py.threads import each, gram, kernel, pieces, product
+from tru_py.passes.text.spine import covariance
+from tru_py.passes.text.stream import behind
+from tru_py.threads import each, kernel, pieces, product
 
 OFFSETS = 3
 FADE = 0.2  # the window's weights fall by e^-FADE a token
 RIDGES = (2.5, 3.5, 6.0, 10.0)  # the offsets' tables, then the window's
 STATE_RIDGE = 2.0
+DOUBT = 0.02  # each use of a row adds this share of its ridge, spread over the rank
 _RUN = 512  # positions whose g stays in the CPU's cache; a window does not cross their edges
 _PIECES = 2
 
@@ -82,11 +84,18 @@ def _expected_outputs(mixed: Mix, contexts: Contexts, outputs: Array) -> Array:
     return contexts.accumulate(own, mixed.backoffs)
 
 
-def _basis(surprises: Array) -> Array:
-    """A basis in which g is uncorrelated and half whitened, with a total variance of 1."""
-    variances, directions = np.linalg.eigh(gram(surprises, surprises) / len(surprises))
-    spreads = np.sqrt(np.maximum(variances, 0) + 1e-4 * max(variances[-1], 1e-2))
+def _basis(outputs: Array, prior: Array) -> Array:
+    """A basis in which O is uncorrelated and half whitened under the prior, with a total variance of 1."""
+    variances, directions = np.linalg.eigh(covariance(outputs, prior))
+    spreads = np.sqrt(variances)
     return (directions / np.sqrt(spreads * spreads.sum())).astype(np.float32)
+
+
+def _ridges(ids: Array, states: Array, contexts: Contexts, rank: int) -> Array:
+    """(rows, 1). Text that never surprises has g near 0, and without DOUBT its h would grow without bound."""
+    uses = np.bincount(ids, minlength=contexts.tokens), np.bincount(states, minlength=len(contexts))
+    by_token = np.outer(1 + DOUBT / rank * uses[0], RIDGES).ravel()
+    return np.concatenate([by_token, STATE_RIDGE * (1 + DOUBT / rank * uses[1])], dtype=np.float32)[:, None]
 
 
 def solve_tables(
@@ -100,15 +109,13 @@ def solve_tables(
 ) -> Tables:
     """`steps` of preconditioned conjugate gradients on the positions of `ids`, from `start` or from zero."""
     states, means = contexts.match(ids)[:-1], _expected_outputs(mixed, contexts, outputs)
-    some = evenly(len(states), 65_536)
-    basis = _basis(outputs[ids[some + 1]] - means[states[some]])
+    basis = _basis(outputs, mixed.prior)
     outputs, means = product(outputs, basis), product(means, basis)
     following = ids[1:]
     ids = np.where(np.arange(len(ids)) // _RUN % opening.restart_every == 0, opening.restarted(ids), ids)
     earlier = behind(ids, opening.start, OFFSETS)
     keeps = np.where(ids == opening.start, 0, np.exp(-FADE)).astype(np.float32)
-    ridges = np.concatenate([np.tile(RIDGES, contexts.tokens), np.full(len(contexts), STATE_RIDGE)])
-    ridges = ridges.astype(np.float32)[:, None]
+    ridges = _ridges(ids, states, contexts, len(basis))
     parts = pieces(len(states), max(-(-len(states) // _PIECES), 1 << 16))
 
     def gradient(tables: Array, target: float, squared: bool = False) -> Array:

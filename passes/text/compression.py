@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tru_py.aliases import Array
+from tru_py.passes.text.spine import covariance
 from tru_py.threads import gram, product
 
 SHRINKAGE = 1e-4
@@ -47,9 +48,7 @@ def compress(
     Errors weigh by how often a token occurs, and by how much they move the logits of frequent tokens.
     """
     weights = (counts / counts.sum()).astype(np.float32)[:, None]
-    centred = outputs - weights.T @ outputs
-    spread = gram(centred * weights, centred)
-    metric = np.linalg.cholesky(spread + (1e-3 * np.diag(spread).mean() + 1e-9) * np.eye(len(spread)))
+    metric = np.linalg.cholesky(covariance(outputs, weights[:, 0]))
     flat = product(tables.reshape(-1, len(metric)), metric.astype(np.float32)).reshape(len(tables), -1)
     left = flat - product(features, _regress(features, flat, weights))
     codes = product(left, _leading(left, weights, code_width))

@@ -23,6 +23,13 @@ class Factors:
     outputs: Array  # O: (tokens, rank)
 
 
+def covariance(outputs: Array, chances: Array) -> Array:
+    """Of O under these chances of the tokens, kept positive definite. hᵀ·this·h is h's variance in logits."""
+    centred = outputs - chances @ outputs
+    spread = gram(centred * chances[:, None], centred)
+    return spread + (1e-3 * np.diag(spread).mean() + 1e-9) * np.eye(len(spread))
+
+
 @kernel
 def _improve_rows(
     starts: Array, columns: Array, weights: Array, pulls: Array, diagonals: Array, others: Array, rows: Array

@@ -1,0 +1,52 @@
+"""KenLM's 5-gram as a peer: its build time on raw text, and its perplexity on tru's tokens."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import numpy as np
+from clock import Run, timed
+
+from tru_py.aliases import Array
+
+LMPLZ = ("lmplz", "-o", "5", "-S", "2G", "--discount_fallback")
+WINDOW = 512
+_LINE = 1 << 16  # tokens; line breaks are tokens of their own, so KenLM's sentences need not end at them
+
+
+def build(text: Path, scratch: Path) -> Run:
+    """Time lmplz on the raw text. It refuses its own three symbols, so they are renamed beforehand."""
+    renamed, arpa = scratch / "renamed.txt", scratch / "text.arpa"
+    renamed.write_bytes(re.sub(rb"<(unk|/?s)>", rb"[\1]", text.read_bytes()))
+    run = timed([*LMPLZ, "-T", scratch, "--text", renamed, "--arpa", arpa])
+    renamed.unlink()
+    arpa.unlink()
+    return run
+
+
+def judged_positions(length: int) -> Array:
+    """The positions of a stream whose tokens `llama-perplexity -c 512` scores."""
+    starts = np.arange(length // WINDOW) * WINDOW
+    return (starts[:, None] + np.arange(WINDOW // 2 + 1, WINDOW)).ravel()
+
+
+def _as_text(ids: Array, line: int) -> str:
+    return "".join(" ".join(map(str, ids[at : at + line].tolist())) + "\n" for at in range(0, len(ids), line))
+
+
+def log_probabilities(train: Array, test: Array, scratch: Path) -> Array:
+    """The natural log of the probability of each test token, under a 5-gram of the training tokens."""
+    arpa = scratch / "tokens.arpa"
+    build = [*LMPLZ, "-T", str(scratch), "--arpa", str(arpa)]
+    subprocess.run(build, input=_as_text(train, _LINE), text=True, capture_output=True, check=True)
+    query = ["query", "-v", "word", str(arpa)]
+    scored = subprocess.run(
+        query, input=_as_text(test, len(test)), text=True, capture_output=True, check=True
+    )
+    arpa.unlink()
+    return np.log(10) * np.array([float(word.split()[-1]) for word in scored.stdout.split("\t")[: len(test)]])
+
+
+def perplexity(train: Array, test: Array, scratch: Path) -> float:
+    """At the positions that llama-perplexity scores."""
+    return float(np.exp(-log_probabilities(train, test, scratch)[judged_positions(len(test))].mean()))
