@@ -9,6 +9,7 @@ from tru_py.options import DEFAULT_SIZE, Options
 from tru_py.passes.text import identity
 from tru_py.storage.llama import overhead
 from tru_py.storage.tensors import bytes_per_weight
+from tru_py.tokenizing.words import is_of_nodes
 from tru_py.vocabulary import Vocabulary
 
 BLOCKS = 2
@@ -78,11 +79,14 @@ _SHAPES = (
     (400_000, Plan(128, 256, 128, 3)),
     (8_000_000, Plan(192, 256, 128, 3)),
 )
+# Nodes share their successors less than words do, so walks need a higher rank to match their own counts.
+_WALK_SHAPES = ((100_000, Plan(256, 192, 96, 3)), (200_000, Plan(384, 192, 96, 3)))
 
 
 def plan(vocabulary: Vocabulary, length: int, options: Options) -> Plan:
     """The largest shape that leaves most of the file to memories, and as many of those as fit."""
-    shapes = [shape for least, shape in _SHAPES if length >= least]
+    choices = (*_SHAPES[:4], *_WALK_SHAPES) if is_of_nodes(vocabulary) else _SHAPES
+    shapes = [shape for least, shape in choices if length >= least]
     if options.precision == "f32":
         shapes = [replace(shape, tables="f32", heads="f32") for shape in shapes]
     size = DEFAULT_SIZE if options.size is None else options.size
