@@ -11,7 +11,6 @@ from tru_py.compiled import Compiled, Score
 from tru_py.corpus import Corpus
 from tru_py.holdback import held_runs
 from tru_py.options import Options
-from tru_py.passes.recall import recall, repeats
 from tru_py.passes.text import rope
 from tru_py.passes.text.attention import solve_tables
 from tru_py.passes.text.circuit import Circuit, Gains
@@ -22,6 +21,7 @@ from tru_py.passes.text.lowering import lower
 from tru_py.passes.text.mix import mix
 from tru_py.passes.text.opening import opening_of
 from tru_py.passes.text.plan import Plan, plan
+from tru_py.passes.text.recall import recall
 from tru_py.passes.text.retrieval import copying
 from tru_py.passes.text.spine import first_factors, refine
 from tru_py.passes.text.stream import around, sample
@@ -43,7 +43,7 @@ class Built:
 
 def build(corpus: Corpus, spans: Sequence[slice], shape: Plan) -> Built:
     """Solve a circuit from these spans of a corpus."""
-    vocabulary, opening, spans = corpus.vocabulary, opening_of(corpus), list(spans) * repeats(corpus)
+    vocabulary, opening = corpus.vocabulary, opening_of(corpus)
     with stage("ingest"):
         ids = sample(corpus, spans, SAMPLE, opening.token)
         contexts = choose_contexts(ids, len(vocabulary), vocabulary.end, shape.depth, shape.memories)

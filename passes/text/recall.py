@@ -16,7 +16,6 @@ from tru_py.reference.forward import BlockTrace, Forward
 from tru_py.threads import pieces
 
 STATEMENT = (3, 4)  # tokens in a line that states a fact
-LEAST_COUNT = 4  # a rarer statement is smoothed away, and its answer gets no direction to be recalled in
 MARGIN = 0.5  # nats between the true answer and the best false one
 PROJECTIONS = 200
 MAX_TOKENS = 1 << 20  # of a corpus, that are searched for statements
@@ -33,13 +32,6 @@ def statements(corpus: Corpus) -> Array:
     if not corpus.line_breaks or 2 * np.count_nonzero(short) <= np.count_nonzero(lengths):
         return np.zeros((0, 3), ids.dtype)
     return ids[(breaks - lengths)[short, None] + np.arange(3)]
-
-
-def repeats(corpus: Corpus) -> int:
-    """How many times to count a corpus, so that smoothing and ridges leave its rarest statement a trace."""
-    counts = np.unique(statements(corpus), axis=0, return_counts=True)[1]
-    wanted = -(-LEAST_COUNT // counts.min(initial=LEAST_COUNT))
-    return int(max(1, min(wanted, MAX_TOKENS // len(corpus.ids))))
 
 
 def _own_units(trace: list[BlockTrace]) -> tuple[Array, Array, Array]:
