@@ -178,6 +178,15 @@ def test_data_scores_other_text(tmp_path):
     assert check.value == tru_py.evaluate_text(model_file("predictive"), other).scores[0].value
 
 
+def test_data_scores_each_walk_alone(tmp_path):
+    walks = saved(tmp_path / "walks.txt", "a x b\nc x d\n" * 60)
+    tru_py.compile(walks, tmp_path / "m.gguf", format="walks")
+    check = row(tru_py.certify(tmp_path / "m.gguf", data=saved(tmp_path / "w", "c x d new\na x b\n")), "mrr")
+    assert check.value == 1 and "on 4 steps" in check.note and "embedding alone 0.875" in check.note
+    with pytest.raises(tru_py.TruError, match="no step between two nodes"):
+        tru_py.certify(tmp_path / "m.gguf", data=input_file("text"))
+
+
 @recipes
 def test_data_measures_a_graphs_held_back_scores_again(tmp_path, recipe):
     report = tru_py.certify(model_file(recipe, "links"), data=input_file("links"))

@@ -7,6 +7,7 @@ from tru_py.certification.certificate import Certificate
 from tru_py.certification.report import Check, at_most, score_row
 from tru_py.certification.structure import Subject
 from tru_py.errors import TruError
+from tru_py.evaluation.given_walks import rescore_walks
 from tru_py.evaluation.links import rescore_links
 from tru_py.evaluation.text import score_text
 from tru_py.graph import Links
@@ -16,6 +17,7 @@ from tru_py.progress import stage
 from tru_py.reading.inputs import listed, read_input
 from tru_py.reading.request import Reading
 from tru_py.threads import serial_blas
+from tru_py.tokenizing.words import is_of_nodes
 
 REPEAT_BOUND = 0.01  # AUC and MRR lie in [0, 1]; another CPU may reorder near ties
 
@@ -46,13 +48,15 @@ def _held_back_again(certificate: Certificate, links: Links) -> list[Check]:
 
 def rescored(subject: Subject, data: Any, reading: Reading) -> list[Check]:
     model, certificate = subject.model, subject.certificate
-    if certificate.input.format == "text":
-        reading = replace(reading, format="text")
+    if certificate.input.format in ("text", "walks"):  # a graph may be given links or walks
+        reading = replace(reading, format=certificate.input.format)
     read = read_input(listed(data), reading, vocabulary=model.vocabulary)
     own = read.digest == certificate.input.digest
     if isinstance(read.data, Links):
         with stage("scores"):
             scores = rescore_links(model, read.data)
+    elif is_of_nodes(model.vocabulary):
+        scores = rescore_walks(model, read.data.ids)
     else:
         scores = score_text(model, read.data).scores
     label = ", which is the model's own input" if own else ""
