@@ -6,6 +6,7 @@ import resource
 import signal
 import subprocess
 import sys
+import tempfile
 
 import pytest
 from click.testing import CliRunner
@@ -13,6 +14,7 @@ from prose import prose, saved
 
 from tru_py import compiler
 from tru_py.cli.main import tru
+from tru_py.reading import text
 from tru_py.storage import container
 
 TRU = [sys.executable, "-c", "from tru_py.cli.main import main; main()"]
@@ -79,6 +81,12 @@ def test_an_output_that_names_an_input(tmp_path):
         status, stderr = invoke(given, target)
         assert status == 2 and "it is also an input" in stderr
     assert source.read_bytes() == TEXT.encode()
+
+
+def test_a_scratch_folder_that_cannot_be_written(output, tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "IN_MEMORY", 100)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
+    assert_failed(*invoke(saved(tmp_path / "a.txt", TEXT), output), "set TMPDIR", output)
 
 
 def test_a_disk_that_fills(output, tmp_path):

@@ -1,4 +1,5 @@
 import json
+import random
 from dataclasses import replace
 
 import numpy as np
@@ -57,6 +58,15 @@ def test_a_seed_repeats_a_sample_and_streaming_keeps_characters_whole(files):
     assert tokenizer_for(tru_py.load(files["bpe"]).vocabulary).decode(found.tokens).startswith("".join(parts))
     assert tru_py.generate(files["bpe"], "Zoë", max_tokens=300, ignore_end=True, seed=found.seed) == found
     assert tru_py.generate(files["bpe"], "Zoë", seed=found.seed + 1).tokens != found.tokens[:128]
+
+
+def test_a_model_of_chinese_writes_whole_characters(tmp_path):
+    rng = random.Random(0)
+    words = ["".join(chr(0x4E00 + rng.randrange(2000)) for _ in range(2)) for _ in range(150)]
+    text = "".join("".join(rng.choices(words, k=6)) + "。\n" for _ in range(600))
+    tru_py.compile(saved(tmp_path / "a.txt", text), tmp_path / "a.gguf")
+    found = tru_py.generate(tmp_path / "a.gguf", words[0], max_tokens=40, seed=0).text
+    assert len(found) > 20 and set(found) <= set(text)
 
 
 def test_the_end_token_stops_a_generation_and_is_not_shown():

@@ -15,13 +15,13 @@ from tru_py.evaluation.bigram import bigram_log_probabilities
 from tru_py.model import Model
 from tru_py.passes.ingest import adjacent_pairs
 from tru_py.progress import stage
+from tru_py.reading.inputs import listed, read_input
 from tru_py.reading.request import Reading
-from tru_py.reading.sources import expand
-from tru_py.reading.text import read_text
 from tru_py.reference.forward import Forward
 from tru_py.storage.llama import load
 from tru_py.threads import pieces
 from tru_py.tokenizing.tokenizer import tokenizer_for
+from tru_py.tokenizing.words import is_of_nodes
 
 WINDOW = 512
 MEASURES = ("perplexity", "bits_per_byte", "top1")
@@ -149,10 +149,12 @@ def evaluate_text(
     if precision not in ("f64", "f32"):
         raise TruError(f"precision must be f64 or f32, not {precision!r}")
     loaded = model if isinstance(model, Model) else load(model)
+    if is_of_nodes(loaded.vocabulary):
+        raise TruError("this is a model of a graph; score it with `tru certify --data`")
+    reading = Reading(encoding=encoding, text_field=text_field)
 
     def read(paths: Any) -> Any:
-        found = expand(paths if isinstance(paths, list | tuple) else [paths])
-        return read_text(found, Reading(encoding=encoding, text_field=text_field), loaded.vocabulary).data
+        return read_input(listed(paths), reading, vocabulary=loaded.vocabulary).data
 
     dtype = np.float64 if precision == "f64" else np.float32
     return score_text(loaded, read(inputs), read(train) if train else None, window, every_token, dtype)

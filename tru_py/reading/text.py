@@ -1,5 +1,6 @@
 """From text files to one stream of token ids."""
 
+import io
 import tempfile
 from collections import Counter
 from collections.abc import Iterable
@@ -26,7 +27,7 @@ from tru_py.tokenizing.tokenizer import tokenizer_for
 from tru_py.tokenizing.words import split_words, word_vocabulary
 from tru_py.vocabulary import Vocabulary
 
-IN_MEMORY = 1 << 25  # bytes of text, and of ids, above which they go to a scratch file
+IN_MEMORY = 1 << 25  # bytes of text above which it and its ids go to scratch files
 SHARD = 1 << 20  # bytes
 REPEATS_PAY = 1 << 24  # bytes of text from which encoding repeated words once is worth compiling a kernel
 
@@ -71,30 +72,22 @@ def _encoded_shards(tokenizer: Tokenizer, spool: Spool) -> Iterable[Array]:
 
 def _gathered(parts: Iterable[Array], end: int, large: bool) -> tuple[Array, int]:
     """The parts as one array, and how many of its tokens are `end`."""
-    with tempfile.SpooledTemporaryFile() as file:
+    with tempfile.TemporaryFile() if large else io.BytesIO() as file:
         documents = 0
-        if large:
-            file.rollover()
         for part in parts:
             file.write(part.data)
             documents += int(np.count_nonzero(part == end))
         file.seek(0)
-        # The mapping outlives the nameless file. Copy-on-write keeps it the same type as any other array.
-        ids = (
-            np.asarray(np.memmap(file, np.int32, "c"))
-            if large
-            else np.frombuffer(bytearray(file.read()), np.int32)
-        )
-    return ids, documents
+        if large:  # the mapping outlives the file; copy-on-write spares kernels a read-only variant
+            return np.asarray(np.memmap(file, np.int32, "c")), documents
+        return np.frombuffer(bytearray(file.read()), np.int32), documents
 
 
 def _line_breaks(tokenizer: Tokenizer) -> tuple[int, ...]:
     vocabulary = tokenizer.vocabulary
     likely = [token for token, text in enumerate(vocabulary.tokens) if "\n" in text or "Ċ" in text]
-    pieces = {token: tokenizer.piece(token) for token in likely if token != vocabulary.end}
-    return tuple(
-        sorted((token for token in pieces if b"\n" in pieces[token]), key=lambda t: pieces[t] != b"\n")
-    )
+    found = [token for token in likely if token != vocabulary.end and b"\n" in tokenizer.piece(token)]
+    return tuple(sorted(found, key=lambda token: tokenizer.piece(token) != b"\n"))
 
 
 def read_text(found: Found, reading: Reading, vocabulary: Vocabulary | None = None) -> Input:
@@ -116,10 +109,7 @@ def read_text(found: Found, reading: Reading, vocabulary: Vocabulary | None = No
         folder = tempfile.gettempdir()
         raise TruError(f"cannot write a scratch file in {folder}: {error.strerror}; set TMPDIR") from error
     corpus = Corpus(tokenizer.vocabulary, ids, _line_breaks(tokenizer))
-    if len(ids) <= 2 * documents and not set(np.unique(ids).tolist()) - {
-        corpus.vocabulary.end,
-        *corpus.line_breaks,
-    }:
+    if len(ids) <= 2 * documents and np.isin(ids, (corpus.vocabulary.end, *corpus.line_breaks)).all():
         raise TruError(f"the input holds no text besides {END_MARK}")
     counts = {"documents": documents, "bytes": spool.size - spool.closings, "tokens": len(ids)}
     return Input("text", corpus, spool.digest(), counts, notes)
