@@ -6,7 +6,6 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
-from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -33,16 +32,17 @@ def _rows(found: "Suggestions") -> list[tuple[str, int, str, str]]:
     return [(source, rank, one.target, f"{one.probability:.4g}") for rank, one in enumerate(found.targets, 1)]
 
 
+def _csv_line(cells: Iterable[object]) -> str:
+    texts, line = [_as_text(str(cell)) for cell in cells], io.StringIO()
+    # A spreadsheet that splits at semicolons or tabs would start a cell, and so a formula, inside a name.
+    quoting = csv.QUOTE_ALL if re.search("[;\t\r]", "".join(texts)) else csv.QUOTE_MINIMAL
+    csv.writer(line, lineterminator="\n", quoting=quoting).writerow(texts)
+    return line.getvalue()
+
+
 def _csv(answers: Iterable["Suggestions"]) -> Iterator[str]:
-    batches = ([(_as_text(s), rank, _as_text(t), p) for s, rank, t, p in _rows(found)] for found in answers)
-    for rows in chain([[_HEADER, *next(batches, [])]], batches):
-        text = io.StringIO()
-        # A spreadsheet that splits at semicolons or tabs would start a cell, and so a formula, inside a name.
-        splits = any(re.search("[;\t\r]", row[0] + row[2]) for row in rows)
-        csv.writer(
-            text, lineterminator="\n", quoting=csv.QUOTE_ALL if splits else csv.QUOTE_MINIMAL
-        ).writerows(rows)
-        yield text.getvalue()
+    for index, found in enumerate(answers):
+        yield _csv_line(_HEADER) * (index == 0) + "".join(map(_csv_line, _rows(found)))
 
 
 def _json(answers: Iterable["Suggestions"]) -> Iterator[str]:

@@ -100,6 +100,11 @@ def test_frames_graphs_and_their_files_give_the_same_links(tmp_path):
         assert triples(read(source)) == EXPECTED
 
 
+def test_a_gap_in_a_pandas_frame_is_an_empty_cell():
+    frame = pd.DataFrame({"source": [1.0, 2.0], "target": [2, 3], "weight": [np.nan, 2]})
+    assert triples(read(frame)) == [("1", "2", 1), ("2", "3", 2)]
+
+
 def test_a_matrix_and_an_undirected_graph_keep_their_lone_nodes():
     graph = nx.Graph([(0, 1)])
     graph.add_node(2)
@@ -151,6 +156,7 @@ def test_an_unknown_header_of_two_words_is_no_link(tmp_path):
         ("a.csv", "a,b,inf\nb,c,1\n", "line 1: the weight 'inf' is not a finite"),
         ("a.csv", 'source,target\n"a\nb",c\nd\n', "line 4: the target is missing"),
         ("a.csv", "a,b\nb,c,d\nc,a\n", "line 2: more than the table's 2 cells"),
+        ("a.csv", "a,b,1\nb,c\nc,a,2,9\n", "line 3: more than the table's 3 cells"),
         ("a.csv", 'a,b\n"b,c\nc,a\n', "line 2: a quoted cell is not closed"),
         ("a.txt", "# edges\n1 2\n2 3\n4\n3 1\n", "line 4: the target is missing"),
         ("a.csv", "from,to,date\na,b,2024-01-02\nb,c,2024-02-30\n", "line 3: cannot read the time"),
@@ -215,6 +221,7 @@ def test_a_rising_column_over_repeated_links_is_a_clock(tmp_path):
 
 def test_prose_and_folders_of_notes_stay_text(tmp_path):
     assert read(saved(tmp_path, "from here to there\n1 2\nwe went\n", "a.txt")).format == "text"
+    assert read(saved(tmp_path, "id,text\n1,it was a very good day\n", "c.csv")).format == "text"
     saved(tmp_path, table())
     assert read(tmp_path).format == "text"
     assert read(saved(tmp_path, "1 2\n2 3\n", "b.txt"), tokenizer="word").format == "text"

@@ -89,9 +89,9 @@ def _threshold(values: Array, count: int, keep: int) -> float:
         return 0.0
     low, high = 1e-12, 16.0
     for _ in range(14):
-        middle, above = np.float32((low * high) ** 0.5), 0
+        middle, above = (low * high) ** 0.5, 0
         for i in range(count):
-            above += values[i] > middle
+            above += values[i] > np.float32(middle)
         low, high = (middle, high) if above > keep else (low, middle)
     return high
 

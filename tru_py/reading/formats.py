@@ -4,7 +4,7 @@ from typing import Any
 
 from tru_py.errors import TruError
 from tru_py.reading.headers import named_columns
-from tru_py.reading.layout import first_lines, holds_numeric_links, holds_walks, layout
+from tru_py.reading.layout import Layout, first_lines, holds_numeric_links, holds_walks, layout
 from tru_py.reading.records import first_record
 from tru_py.reading.request import Reading
 from tru_py.reading.sources import NotText, Source
@@ -40,6 +40,10 @@ def _links_as_records(lines: list[str]) -> bool:
     return "text" not in fields and bool(named_columns(fields))
 
 
+def _has_sentences(found: Layout) -> bool:
+    return any(cell.count(" ") > 4 for _, cells in found.rows for cell in cells)
+
+
 def _format_of(source: Source, encoding: str | None) -> str:
     container = container_of(source, encoding)
     if container not in ("rows", "records"):
@@ -50,6 +54,9 @@ def _format_of(source: Source, encoding: str | None) -> str:
     if source.suffix == ".walks":
         return "walks"
     found = layout(lines)
+    top = found.header or next((cells for _, cells in found.rows), [])
+    if "text" in map(str.lower, top) and not named_columns(top) and _has_sentences(found):
+        return "text"
     if source.suffix in _TABLES:
         return "walks" if holds_walks(found) else "links"
     # A pipe has no name to go by, so a header of the usual names is enough there.

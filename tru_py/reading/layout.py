@@ -169,6 +169,8 @@ def holds_walks(found: Layout) -> bool:
     rows = [[cell for cell in cells if cell] for _, cells in found.rows]
     widths = Counter(len(cells) for _, cells in found.rows)
     early, late = ({cell for cells in rows for cell in cells[part]} for part in (slice(2), slice(2, None)))
+    if all(map(_QUANTITY.fullmatch, late)) and not any(map(_QUANTITY.fullmatch, early)):
+        return False  # names, then weights or times
     shared = len(early & late) / max(len(late), 1)
     ragged = len(widths) > 2 and widths[found.width] < 0.8 * len(rows)
     named = not any(map(_QUANTITY.fullmatch, late))

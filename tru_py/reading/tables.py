@@ -94,7 +94,7 @@ def _from_pandas(column: Any) -> pl.Series:
     if getattr(column.dtype, "tz", None):
         column = column.dt.tz_convert(None)
     if (values := column.to_numpy()).dtype.kind in "iufM":
-        return pl.Series(values)
+        return pl.Series(values, nan_to_null=True)  # NaN is how pandas holds an empty cell
     missing = column.isna().to_numpy()
     return pl.Series(
         [None if gap else str(value) for value, gap in zip(values, missing, strict=True)], dtype=pl.String
