@@ -3,15 +3,18 @@
 A seed gives every kind the same first weights and batches. The held-back part of the training file picks
 each run's checkpoint, and the validation file scores it.
 
-  python benchmarks/train_attention.py DATA --device cuda --jobs 9      the comparison; 2 hours on two cores
-  python benchmarks/train_attention.py DATA --pace                      the CPU's cost a step: about 2 minutes
+  python benchmarks/train_attention.py DATA --pace      the CPU's cost a step: under a minute
+  python benchmarks/train_attention.py DATA             the comparison: about 7 minutes on two cores
+  python benchmarks/train_attention.py DATA --preset small --steps 1000 --device cuda --jobs 9
 """
 
 import statistics
 import tempfile
 from pathlib import Path
+from typing import Any
 
-from train_runs import arguments, device_name, measure_pace, print_table, side_by_side
+from clock import print_table
+from train_runs import arguments, device_name, measure_pace, side_by_side
 
 import tru_py
 from tru_py.options import ATTENTIONS
@@ -19,11 +22,10 @@ from tru_py.options import ATTENTIONS
 SEEDS = (0, 1, 2)
 
 
-def perplexity(stories: Path, attention: str, seed: int, steps: int, device: str) -> float:
+def perplexity(stories: Path, attention: str, seed: int, shared: dict[str, Any]) -> float:
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "model.gguf")
-        options = {"attention": attention, "seed": seed, "steps": steps, "device": device, "format": "text"}
-        tru_py.train(stories / "train.txt", output, **options)
+        tru_py.train(stories / "train.txt", output, attention=attention, seed=seed, **shared)
         return tru_py.evaluate_text(output, stories / "valid.txt", precision="f32").scores[0].value
 
 
@@ -31,26 +33,45 @@ def spread(values: list[float], sign: str = "") -> str:
     return f"{statistics.mean(values):{sign}.2f} ± {statistics.stdev(values):.2f}"
 
 
+def row(kind: str, own: list[float], dot: list[float]) -> dict[str, str]:
+    return {
+        "Attention": kind,
+        "Perplexity by seed": ", ".join(f"{value:.2f}" for value in own),
+        "Mean ± s.d.": spread(own),
+        "Minus dot, seed by seed": spread([a - b for a, b in zip(own, dot, strict=True)], "+"),
+    }
+
+
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--steps", type=int, default=1000)
+    parser.add_argument("--steps", type=int, default=300)
+    parser.add_argument("--preset", default="tiny")
     parser.add_argument("--pace", action="store_true", help="only time a step on the CPU")
     given = parser.parse_args()
     stories = given.data / "text" / "tinystories"
     if given.pace:
-        costs = {kind: measure_pace(stories / "train.txt", 30, attention=kind).step for kind in ATTENTIONS}
-        rows = [(kind, f"{cost:.3f}", f"{cost / costs['dot']:.3f}") for kind, cost in costs.items()]
-        print_table(("Attention", f"Seconds a step ({device_name('cpu')})", "Times dot"), rows)
+        costs = {
+            kind: measure_pace(stories / "train.txt", 30, attention=kind, preset=given.preset).step
+            for kind in ATTENTIONS
+        }
+        print_table(
+            [
+                {
+                    "Attention": kind,
+                    "Seconds a step": f"{cost:.3f}",
+                    "Times dot": f"{cost / costs['dot']:.2f}",
+                }
+                for kind, cost in costs.items()
+            ]
+        )
+        print(f"The {given.preset} preset on {device_name('cpu')}.")
         return
-    calls = [(stories, kind, seed, given.steps, given.device) for kind in ATTENTIONS for seed in SEEDS]
+    shared = {"steps": given.steps, "preset": given.preset, "device": given.device, "format": "text"}
+    calls = [(stories, kind, seed, shared) for kind in ATTENTIONS for seed in SEEDS]
     results = iter(side_by_side(perplexity, calls, given.jobs))
     found = {kind: [next(results) for _ in SEEDS] for kind in ATTENTIONS}
-    gaps = {kind: [own - dot for own, dot in zip(found[kind], found["dot"], strict=True)] for kind in found}
-    print_table(
-        ("Attention", "Perplexity by seed", "Mean ± s.d.", "Minus dot, seed by seed"),
-        [(k, ", ".join(f"{v:.2f}" for v in found[k]), spread(found[k]), spread(gaps[k], "+")) for k in found],
-    )
-    print(f"\n{given.steps} steps of the default preset on {device_name(given.device)}.")
+    print_table([row(kind, found[kind], found["dot"]) for kind in found])
+    print(f"{given.steps} steps of the {given.preset} preset on {device_name(given.device)}.")
 
 
 if __name__ == "__main__":

@@ -1,11 +1,11 @@
-"""What the training benchmarks share: runs side by side, the CPU's pace, and a table."""
+"""What the training benchmarks share: runs side by side, and the CPU's pace."""
 
 import argparse
 import multiprocessing
 import statistics
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
@@ -65,8 +65,3 @@ def measure_pace(corpus: Path, steps: int, **options: Any) -> Pace:
     *plain, last = (later - earlier for earlier, later in pairwise(times))
     step = statistics.median(plain)
     return Pace(total - (steps - 1) * step - last, step, last - step)
-
-
-def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(map(str, row)) + " |")

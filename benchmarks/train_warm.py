@@ -5,7 +5,8 @@ does not depend on the device, so the runs can be made on a GPU and timed on a C
 
   python benchmarks/train_warm.py DATA                                  everything here: about an hour
   python benchmarks/train_warm.py DATA --device cuda --jobs 8 --runs runs.json
-  python benchmarks/train_warm.py DATA --runs runs.json                 reuses those runs: about 3 minutes
+  python benchmarks/train_warm.py DATA --runs runs.json                 reuses those runs: about 2 minutes
+  python benchmarks/train_warm.py DATA --scratch --warm 200             the shortest run: about 3 minutes
 """
 
 import json
@@ -14,11 +15,12 @@ import time
 from pathlib import Path
 from typing import Any
 
-from train_runs import arguments, device_name, measure_pace, print_table, side_by_side
+from clock import print_table
+from train_runs import arguments, device_name, measure_pace, side_by_side
 
 import tru_py
 
-STEPS = {"scratch": (1850, 925, 460), "warm": (3600, 1600, 750, 400, 200)}
+STEPS = {"scratch": (1850, 460), "warm": (7000, 3000, 1200, 200)}
 
 
 def scored(model: Path, ptb: Path) -> float:
@@ -38,11 +40,18 @@ def trained(kind: str, steps: int, ptb: Path, folder: Path, device: str) -> dict
     return {"kind": kind, "steps": steps, "device": device_name(device), **figures}
 
 
+def row(kind: str, steps: int, seconds: float, perplexity: float, size: int) -> dict[str, Any]:
+    timed = {"Model": kind, "Steps": steps, "Seconds, compile included": seconds}
+    return {**timed, "Test perplexity": perplexity, "MB": size / 1e6}
+
+
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument(
         "--runs", type=Path, help="a file of runs: read if it exists, else written and not timed"
     )
+    for kind, steps in STEPS.items():
+        parser.add_argument(f"--{kind}", type=int, nargs="*", default=steps, metavar="STEPS")
     given = parser.parse_args()
     ptb = given.data / "text" / "ptb"
     with tempfile.TemporaryDirectory() as name:
@@ -52,7 +61,9 @@ def main() -> None:
         if given.runs and given.runs.exists():
             runs = json.loads(given.runs.read_text())
         else:
-            calls = [(kind, steps, ptb, folder, given.device) for kind in STEPS for steps in STEPS[kind]]
+            calls = [
+                (kind, steps, ptb, folder, given.device) for kind in STEPS for steps in getattr(given, kind)
+            ]
             runs = side_by_side(trained, calls, given.jobs)
             if given.runs:
                 given.runs.write_text(json.dumps(runs, indent=1))
@@ -60,24 +71,13 @@ def main() -> None:
         paces = {
             kind: measure_pace(ptb / "ptb.train.txt", 20, **options_of(kind, ptb, folder)) for kind in STEPS
         }
-        rows = [
-            (
-                "compiled",
-                0,
-                f"{compiling:.0f}",
-                f"{scored(folder / 'start.gguf', ptb):.1f}",
-                start.bytes // 10**6,
-            )
-        ]
+        rows = [row("compiled", 0, compiling, scored(folder / "start.gguf", ptb), start.bytes)]
     for run in sorted(runs, key=lambda run: (run["kind"], run["steps"])):
-        seconds = paces[run["kind"]].seconds(run["steps"], run["validations"]) + compiling * (
-            run["kind"] == "warm"
-        )
-        rows.append(
-            (run["kind"], run["steps"], f"{seconds:.0f}", f"{run['perplexity']:.1f}", run["bytes"] // 10**6)
-        )
-    print_table(("Model", "Steps", "Seconds, compile included", "Test perplexity", "MB"), rows)
-    print(f"\nTrained on {runs[0]['device']}. Seconds follow from 20 steps on {device_name('cpu')}:")
+        seconds = paces[run["kind"]].seconds(run["steps"], run["validations"])
+        seconds += compiling if run["kind"] == "warm" else 0
+        rows.append(row(run["kind"], run["steps"], seconds, run["perplexity"], run["bytes"]))
+    print_table(rows)
+    print(f"Trained on {runs[0]['device']}. Seconds follow from 20 steps on {device_name('cpu')}:")
     for kind, pace in paces.items():
         print(f"{kind}: {pace.fixed:.1f} s + {pace.step:.3f} s a step + {pace.validation:.1f} s a validation")
 

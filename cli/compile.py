@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import tru_py
-from tru_py.cli.terminal import json_option, one_line, progress, say, say_json
+from tru_py.cli.terminal import (
+    CLIFFORD_NOTE,
+    counted,
+    json_option,
+    progress,
+    say_json,
+    say_labelled,
+)
 from tru_py.options import ATTENTIONS, FORMATS, PRECISIONS, RECIPES
 
 if TYPE_CHECKING:
@@ -15,7 +22,7 @@ if TYPE_CHECKING:
 
 def _describe(summary: "Summary") -> list[tuple[str, str]]:
     shape, model = summary.shape, shlex.quote(summary.output)
-    counts = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in summary.counts.items())
+    counts = counted(summary.counts)
     lines = [("read", f"{summary.format}: {counts}"), *(("", note) for note in summary.notes)]
     lines.append(
         (
@@ -33,7 +40,7 @@ def _describe(summary: "Summary") -> list[tuple[str, str]]:
     else:
         lines.append(("run", f"tru suggest {model} NODE"))
     if summary.attention == "clifford":
-        lines.append(("", "llama.cpp, Ollama and transformers refuse Clifford attention; they run `rotor`"))
+        lines.append(("", CLIFFORD_NOTE))
     else:
         lines.append(("", f'llama-completion -m {model} -no-cnv -n 64 -p "PROMPT"'))
     return lines
@@ -79,5 +86,4 @@ def compile_command(inputs: tuple[str, ...], output: str, as_json: bool, **optio
     if as_json:
         say_json(summary)
         return
-    for label, line in _describe(summary):
-        say(f"{label:<6}{one_line(line)}")
+    say_labelled(_describe(summary))

@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
@@ -13,6 +13,7 @@ import click
 from tru_py.progress import listening
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+CLIFFORD_NOTE = "llama.cpp, Ollama and transformers refuse Clifford attention; they run `rotor`"
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -27,6 +28,18 @@ def one_line(text: str) -> str:
 
 def say(text: str = "", *, err: bool = False) -> None:
     click.echo(plain(text), err=err)
+
+
+def say_labelled(lines: Sequence[tuple[str, str]]) -> None:
+    """Print a summary: each line after a short label, which may be empty."""
+    for label, line in lines:
+        say(f"{label:<6}{one_line(line)}")
+
+
+def counted(counts: Mapping[str, int]) -> str:
+    """As in "1 document, 5,000 tokens", from plural names."""
+    names = {name: name.removesuffix("s") if count == 1 else name for name, count in counts.items()}
+    return ", ".join(f"{count:,} {names[name].replace('_', ' ')}" for name, count in counts.items())
 
 
 def say_json(result: Any) -> None:

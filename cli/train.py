@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import tru_py
-from tru_py.cli.terminal import json_option, one_line, progress, say, say_json
+from tru_py.cli.terminal import (
+    CLIFFORD_NOTE,
+    counted,
+    json_option,
+    one_line,
+    progress,
+    say,
+    say_json,
+    say_labelled,
+)
 from tru_py.options import ATTENTIONS
 from tru_py.training.settings import DEFAULT_PRESET, DEVICES, PRESETS
 
@@ -45,7 +54,7 @@ class _Watcher:
 
 def _describe(run: "Trained") -> list[tuple[str, str]]:
     settings, score = run.settings, run.score
-    counts = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in run.counts.items())
+    counts = counted(run.counts)
     lines = [("read", counts), *(("", note) for note in run.notes)]
     weights = f"{run.trained_parameters:,} parameters {_METHODS[run.method]}"
     lines.append(
@@ -68,7 +77,7 @@ def _describe(run: "Trained") -> list[tuple[str, str]]:
     lines += [("plot", run.plot), ("runs", run.registry)]
     lines.append(("run", f'tru generate {shlex.quote(run.output)} "PROMPT"'))
     if settings.attention == "clifford":
-        lines.append(("", "llama.cpp, Ollama and transformers refuse Clifford attention; they run `rotor`"))
+        lines.append(("", CLIFFORD_NOTE))
     return lines
 
 
@@ -118,5 +127,4 @@ def train_command(inputs: tuple[str, ...], output: str, as_json: bool, **options
     if as_json:
         say_json(run)
         return
-    for label, line in _describe(run):
-        say(f"{label:<6}{one_line(line)}")
+    say_labelled(_describe(run))

@@ -25,13 +25,10 @@ def write_story(path, seed, lines=400):
 
 
 def write_questions(path, seed, count=300):
-    """The answer is the number that a question ends in. The words before it cannot be predicted."""
+    """The answer is the number that a question repeats. The words between cannot be predicted."""
     random = np.random.default_rng(seed)
-    numbers = random.integers(1, 5, count)
-    noise = [" ".join(f"w{w}" for w in random.integers(30, size=3)) for _ in numbers]
-    records = [
-        {"question": f"{words} {n}", "answer": f"so\n#### {n}"}
-        for words, n in zip(noise, numbers, strict=True)
-    ]
-    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    with path.open("w") as file:
+        for number in random.integers(1, 5, count):
+            question = " ".join(f"w{word} {number}" for word in random.integers(30, size=5))
+            print(json.dumps({"question": question, "answer": f"so\n#### {number}"}), file=file)
     return path

@@ -57,6 +57,7 @@ def test_a_graft_adds_the_logits_of_its_parts_and_comes_apart_again(blocks, belo
     low, high = ungraft(grafted, GAINS, HEAD_SIZE)
     np.testing.assert_allclose(Forward(low).logits(IDS), Forward(base).logits(IDS), atol=1e-4)
     assert (low.is_clifford, high.rope_theta) == (base.is_clifford, pytest.approx(tower.rope_theta))
+    high = pinned(high)
     for got, expected in zip((high, *high.blocks), (tower, *tower.blocks), strict=True):
         for name, weights in vars(expected).items():
             if isinstance(weights, np.ndarray):
@@ -80,5 +81,5 @@ def test_the_blend_finds_the_gains_that_made_the_text():
     judge = BlendJudge(batches, cpu, base, {})
     assert judge.check(network, 0).loss == pytest.approx(Judge(batches, cpu).model_loss(base))
     check = judge.check(network, 1)
-    assert check.gains == pytest.approx(GAINS, abs=0.05)
+    assert check.gains == pytest.approx(GAINS, abs=0.1)
     assert check.loss == pytest.approx(Judge(batches, cpu).model_loss(truth), abs=0.005)

@@ -22,7 +22,7 @@ from tru_py.storage.parser import read_container
 from tru_py.training import loop, trainer
 from tru_py.training.batches import UNSCORED, Windows, training_batch
 from tru_py.training.fresh import fresh_model
-from tru_py.training.loss import mean_loss
+from tru_py.training.loss import SampledLoss, mean_loss
 from tru_py.training.network import Network
 from tru_py.training.settings import PRESETS, Settings
 
@@ -56,6 +56,16 @@ def test_the_loss_and_its_gradients_are_those_of_cross_entropy():
     losses = mean_loss(hidden, head, targets), torch.nn.functional.cross_entropy(hidden @ head.T, targets)
     ours, plain = ((loss, *torch.autograd.grad(loss, (hidden, head))) for loss in losses)
     torch.testing.assert_close(ours, plain)
+
+
+def test_the_sampled_loss_is_close_to_the_exact_one():
+    torch.manual_seed(0)
+    counts = 1e5 / np.arange(1, 10_001)
+    hidden = torch.cat([torch.randn(200, 8), torch.ones(200, 1)], 1)
+    head = torch.cat([0.3 * torch.randn(10_000, 8), torch.tensor(np.log(counts[:, None])).float()], 1)
+    targets = torch.multinomial((hidden @ head.T).softmax(-1), 1)[:, 0]
+    sampled = np.mean([SampledLoss(counts)(hidden, head, targets) for _ in range(10)])
+    assert sampled == pytest.approx(float(mean_loss(hidden, head, targets)), abs=0.01)
 
 
 def test_an_epoch_predicts_every_token_once():
@@ -139,14 +149,17 @@ def test_a_killed_run_resumes_to_the_same_bytes(tmp_path, request):
 
 
 def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_good_state(tmp_path, monkeypatch):
-    calls = iter(range(99))
-    monkeypatch.setattr(
-        loop, "mean_loss", lambda *given: mean_loss(*given) * (1 if next(calls) < 15 else np.nan)
-    )
+    calls, scored = iter(range(99)), loop.scored
+
+    def spoiled(*given):
+        hidden, targets = scored(*given)
+        return hidden * (1 if next(calls) < 15 else np.nan), targets
+
+    monkeypatch.setattr(loop, "scored", spoiled)
     with pytest.raises(TruError, match=r"after step 15; .* of step 11, is in model\.gguf"):
         train(steps=40)
     assert tru_py.certify("model.gguf").holds and list(tmp_path.glob("*.checkpoint"))
-    monkeypatch.setattr(loop, "mean_loss", mean_loss)
+    monkeypatch.setattr(loop, "scored", scored)
     before = (tmp_path / "model.gguf").read_bytes()
     with pytest.raises(TruError, match=r"model\.stopped\.gguf"):
         train(steps=40, rate=1e30)

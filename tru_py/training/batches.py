@@ -11,6 +11,7 @@ from tru_py.corpus import Corpus
 
 UNSCORED = -1
 MAX_VALID_TOKENS = 32_768
+SORTED_BATCHES = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +37,6 @@ def stacked(examples: Sequence[Example]) -> Batch:
         ids[row, :length] = example.ids[:-1]
         targets[row, example.first - 1 : length] = example.ids[example.first :]
     return Batch(ids, targets)
-
-
-@lru_cache(maxsize=2)
-def _shuffle(count: int, seed: int, epoch: int) -> Array:
-    return np.random.default_rng([seed, epoch]).permutation(count)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,12 +73,26 @@ class Examples:
 Material = Windows | Examples
 
 
-def training_batch(material: Material, size: int, seed: int, step: int) -> Batch:
-    """Each epoch visits everything once, in its own order."""
-    places = (divmod(draw, len(material)) for draw in range(step * size, (step + 1) * size))
-    return stacked(
-        [material.example(_shuffle(len(material), seed, epoch)[at], epoch) for epoch, at in places]
+@lru_cache(maxsize=2)
+def _order(material: Material, size: int, seed: int, epoch: int) -> Array:
+    """An epoch's shuffle. Records of like length share a batch, so that little of it is padding."""
+    random = np.random.default_rng([seed, epoch])
+    order = random.permutation(len(material))
+    if isinstance(material, Windows):
+        return order
+    lengths = np.array([len(material.items[index].ids) for index in order])
+    order = order[np.lexsort((lengths, np.arange(len(order)) // (SORTED_BATCHES * size)))]
+    lead = -epoch * len(order) % size  # the draws that finish the batch which the last epoch began
+    first, *batches = np.split(order, range(lead, len(order), size))
+    return np.concatenate(
+        [first, *(batches[at] for at in random.permutation(len(batches[:-1]))), *batches[-1:]]
     )
+
+
+def training_batch(material: Material, size: int, seed: int, step: int) -> Batch:
+    """Each epoch visits everything once."""
+    places = (divmod(draw, len(material)) for draw in range(step * size, (step + 1) * size))
+    return stacked([material.example(_order(material, size, seed, epoch)[at], epoch) for epoch, at in places])
 
 
 def validation_batches(material: Material, size: int = 8) -> list[Batch]:

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from tru_py.aliases import Array
-from tru_py.errors import TruError
 from tru_py.model import Block, Model
 from tru_py.training.settings import Shape
 from tru_py.vocabulary import Vocabulary
@@ -61,8 +60,6 @@ def fresh_model(vocabulary: Vocabulary, shape: Shape, attention: str, random: Ra
 
 def with_wedges(model: Model, attention: str) -> Model:
     """The same logits, with the weights that this attention trains. α = 0 doubles W_Q, which is exact."""
-    if model.is_clifford and attention != "clifford":
-        raise TruError(f"the start has Clifford attention, which cannot become {attention} attention")
     if model.is_clifford or attention == "dot":
         return model
     zero = pair_wedge(np.zeros((model.heads, model.head_size // 2)))

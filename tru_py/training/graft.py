@@ -169,7 +169,10 @@ def _base_of(model: Model, gains: Gains) -> Model:
 
 
 def ungraft(model: Model, gains: Gains, head_size: int) -> tuple[Model, Model]:
-    """The base and the tower that `graft` joined with these gains. `head_size` is the tower's."""
+    """The base and the tower that `graft` joined with these gains. `head_size` is the tower's.
+
+    The tower comes back tied, as it is trained.
+    """
     base = _base_of(model, gains)
     heads = sum(head.name == TRAINED and head.block == 0 for head in model.anatomy.heads)
     _, rms, scale = _scales(base, model.width)
@@ -183,10 +186,10 @@ def ungraft(model: Model, gains: Gains, head_size: int) -> tuple[Model, Model]:
 
     return base, replace(
         model,
-        embedding=model.embedding[:, columns] / scale,
+        embedding=model.output_head[:, columns],
         blocks=tuple(map(cut, model.blocks)),
         output_norm=model.output_norm[columns] * scale / rms / gains[TRAINED],
-        unembedding=model.output_head[:, columns],
+        unembedding=None,
         heads=heads,
         rope_theta=model.rope_theta ** (head_size / base.head_size),
         anatomy=Anatomy(),

@@ -1,6 +1,7 @@
 """Where a model came from and what it has seen, as its certificate records it."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -51,7 +52,7 @@ def read_start(path: PathLike) -> Start:
     container = read_container(path)
     model, certificate = decode(container, path), stored_certificate(container, path)
     scores = [score.value for score in certificate.scores if score.measure == "perplexity"]
-    compiled = {"digest": certificate.input.digest, "options": certificate.options}
+    compiled: dict[str, Any] = {"digest": certificate.input.digest, "options": certificate.options}
     record = (certificate.training or {}).get("lineage") or {
         "compiled": {**compiled, "perplexity": scores[0] if scores else None}
     }

@@ -10,8 +10,9 @@ import torch
 from tru_py.training.batches import Material, training_batch
 from tru_py.training.checkpoint import State
 from tru_py.training.judges import Judge, scored
-from tru_py.training.loss import mean_loss
+from tru_py.training.loss import Loss
 from tru_py.training.network import Network
+from tru_py.training.plans import Plan
 from tru_py.training.settings import Settings
 
 CHECKS = 8  # validations in a run, unless they would come closer than both an epoch and MIN_INTERVAL steps
@@ -40,12 +41,12 @@ def first_state(network: Network) -> State:
     return State(network, torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=fused))
 
 
-def _step(state: State, material: Material) -> bool:
+def _step(state: State, material: Material, measure: Loss) -> bool:
     """Take one step. Where the loss or its gradient is not finite, change nothing and return False."""
     network, settings = state.network.train(), state.network.settings
     torch.manual_seed(hash((settings.seed, state.step)))
     hidden, targets = scored(network, training_batch(material, settings.batch, settings.seed, state.step))
-    loss = mean_loss(hidden, network.head, targets)
+    loss = measure(hidden, network.head, targets)
     state.optimizer.zero_grad()
     loss.backward()
     if not torch.isfinite(loss + torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)):
@@ -68,22 +69,22 @@ def _validate(state: State, judge: Judge) -> bool:
 
 
 def fit(
-    state: State, material: Material, judge: Judge, checkpoint: Path, watch: Callable[[State], None]
+    state: State, plan: Plan, material: Material, checkpoint: Path, watch: Callable[[State], None]
 ) -> bool:
     """Train to the last step, from the checkpoint if there is one. False means a loss that was not finite."""
     steps = state.network.settings.steps
     interval = max(-(-steps // CHECKS), min(MIN_INTERVAL, -(-len(material) // state.network.settings.batch)))
     if checkpoint.exists():
         state.restore(checkpoint)
-    elif not _validate(state, judge):
+    elif not _validate(state, plan.judge):
         return False
     watch(state)
     saved = time.monotonic()
     while state.step < steps:
-        if not _step(state, material):
+        if not _step(state, material, plan.loss):
             return False
         due = state.step % interval == 0 or state.step == steps
-        if due and not _validate(state, judge):
+        if due and not _validate(state, plan.judge):
             return False
         if due or time.monotonic() - saved > SAVE_SECONDS:
             state.save(checkpoint)

@@ -1,11 +1,18 @@
-"""Cross-entropy through the output head, a few rows at a time, so that no step holds all its logits."""
+"""Cross-entropy through the output head: exact, a few rows at a time, or on a sample of the tokens."""
 
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
+from tru_py.aliases import Array
 from tru_py.threads import pieces
+
+Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
+RIVALS = 1280
 
 
 def row_pieces(hidden: Tensor, head: Tensor) -> list[slice]:
@@ -42,7 +49,27 @@ def mean_loss(hidden: Tensor, head: Tensor, targets: Tensor) -> Tensor:
     if torch.is_grad_enabled():
         return _HeadLoss.apply(hidden, head, targets) / len(targets)
     losses = [
-        torch.nn.functional.cross_entropy(hidden[piece] @ head.T, targets[piece], reduction="sum")
+        functional.cross_entropy(hidden[piece] @ head.T, targets[piece], reduction="sum")
         for piece in row_pieces(hidden, head)
     ]
     return torch.stack(losses).sum() / len(targets)
+
+
+class SampledLoss:
+    """Scores each target against about RIVALS tokens that a step draws, in place of the whole vocabulary.
+
+    A token is drawn more often the commoner it is, and its weight in the softmax undoes that chance.
+    """
+
+    def __init__(self, counts: Array) -> None:
+        shares = np.sqrt(counts + 1.0)
+        self.chances = torch.tensor(np.minimum(shares * RIVALS / shares.sum(), 1), dtype=torch.float32)
+
+    def __call__(self, hidden: Tensor, head: Tensor, targets: Tensor) -> Tensor:
+        drawn = (torch.rand(len(head)) < self.chances).nonzero()[:, 0]
+        weights, drawn = -self.chances[drawn].log().to(head.device), drawn.to(head.device)
+        rows = functional.embedding(torch.cat([targets, drawn]), head)
+        own = (hidden * rows[: len(targets)]).sum(-1)
+        rivals = torch.addmm(weights, hidden, rows[len(targets) :].T)
+        rivals = rivals.masked_fill_(drawn == targets[:, None], -1e4).logsumexp(-1)
+        return functional.softplus(rivals - own).mean()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
+from tru_py.aliases import Array
 from tru_py.anatomy import Anatomy
 from tru_py.corpus import Corpus
 from tru_py.errors import TruError
@@ -12,11 +13,12 @@ from tru_py.model import Model
 from tru_py.passes.recipes import run_recipe
 from tru_py.progress import stage
 from tru_py.threads import pieces, serial_blas
-from tru_py.training.fresh import awakened, fresh_model, with_wedges
+from tru_py.training.fresh import Random, awakened, fresh_model, with_wedges
 from tru_py.training.graft import TRAINED, graft, has_constant, ungraft
 from tru_py.training.judges import BlendJudge, Check, Judge
 from tru_py.training.lessons import Lessons
 from tru_py.training.lineage import Lineage, Start
+from tru_py.training.loss import RIVALS, Loss, SampledLoss, mean_loss
 from tru_py.training.network import Network
 from tru_py.training.settings import TOWER, Preset, Settings, Shape, tuning
 from tru_py.training.tower import HEAD_SIZE, first_tower, pinned
@@ -33,6 +35,7 @@ class Plan:
     start: Start | None = None
     base: Model | None = None  # what a tower is grafted on
     stand_in: bool = False  # validation uses the start compiled again without the held-back part
+    loss: Loss = mean_loss
 
     def result(self, check: Check) -> tuple[Model, Lineage]:
         """The model to write, when the network holds the weights of `check`."""
@@ -52,9 +55,11 @@ def preset_for(start: Start) -> Preset:
     return Preset(shape, replace(settings, attention="clifford" if start.model.is_clifford else "dot"))
 
 
-def _counts(corpus: Corpus) -> np.ndarray:
-    size = len(corpus.vocabulary)
-    return sum((np.bincount(corpus.ids[at], minlength=size) for at in pieces(len(corpus.ids), 1 << 22)), 0)  # type: ignore[return-value]
+def _counts(corpus: Corpus) -> Array:
+    counts = np.zeros(len(corpus.vocabulary), np.int64)
+    for piece in pieces(len(corpus.ids), 1 << 22):
+        counts += np.bincount(corpus.ids[piece], minlength=len(counts))
+    return counts
 
 
 def _has_seen(start: Start, lessons: Lessons, judge: Judge, compiled: Model) -> bool:
@@ -70,9 +75,9 @@ def _has_seen(start: Start, lessons: Lessons, judge: Judge, compiled: Model) -> 
         )
     if origin is None or origin.digest == lessons.read.digest:
         return origin is not None
-    return origin.perplexity is not None and judge.model_loss(compiled) < np.log(
-        MEMORISED * origin.perplexity
-    )
+    if origin.perplexity is None:
+        return False
+    return judge.model_loss(compiled) < np.log(MEMORISED * origin.perplexity)
 
 
 def _recompiled(start: Start, lessons: Lessons) -> Model:
@@ -88,11 +93,22 @@ def from_scratch(lessons: Lessons, shape: Shape, settings: Settings, device: tor
     return Plan("scratch", Network(model, settings).to(device), Judge(lessons.valid, device), lineage)
 
 
+def _loosened(start: Start, model: Model, context: int, attention: str, random: Random) -> Model:
+    """The same logits, from weights that can all be trained."""
+    model = replace(model, anatomy=Anatomy(), storage={}, context_length=context)
+    if start.lineage.compiled is not None:  # a compiled table that serves both ends suits neither
+        model = awakened(replace(model, unembedding=model.output_head), 2 * model.width, random)
+    return with_wedges(model, attention)
+
+
 def from_start(
     start: Start, lessons: Lessons, shape: Shape, settings: Settings, device: torch.device
 ) -> Plan:
+    if start.model.is_clifford and settings.attention != "clifford":
+        raise TruError(
+            f"the start has Clifford attention, which cannot become {settings.attention} attention"
+        )
     random, judge = np.random.default_rng(settings.seed), Judge(lessons.valid, device)
-    with_wedges(start.model, settings.attention if start.model.is_clifford else "dot")
     base, tower, gains = start.model, None, start.lineage.gains
     if TRAINED in gains:
         base, tower = ungraft(base, gains, min(HEAD_SIZE, base.head_size))
@@ -102,17 +118,15 @@ def from_start(
     if origin is not None and tower is None and not stand_in:
         lineage = lineage.after(origin.digest)  # the first weights come from the compiled ones
     if not has_constant(base):
-        model = replace(judged, anatomy=Anatomy(), storage={}, context_length=shape.context)
-        if origin is not None:  # a compiled table that serves both ends suits neither
-            model = replace(model, unembedding=model.output_head)
-        model = with_wedges(awakened(model, model.width * 2, random), settings.attention)
-        lineage = replace(lineage, compiled=None)
-        return Plan("whole", Network(model, settings).to(device), judge, lineage, start, None, stand_in)
+        network = Network(_loosened(start, judged, shape.context, settings.attention, random), settings)
+        return Plan(
+            "whole", network.to(device), judge, replace(lineage, compiled=None), start, None, stand_in
+        )
+    counts = _counts(lessons.corpus)
     if tower is None:
-        tower = first_tower(judged, _counts(lessons.corpus), shape, settings.attention, random)
-    else:
-        tower = with_wedges(tower, settings.attention)
-    network = Network(tower, settings, tower=True).to(device)
-    with stage("running the compiled model on the validation text"):
+        tower = first_tower(judged, counts, shape, settings.attention, random)
+    network = Network(with_wedges(tower, settings.attention), settings, tower=True)
+    with stage("validate the start"):
         judge = BlendJudge(lessons.valid, device, judged, gains)
-    return Plan("tower", network, judge, lineage, start, base, stand_in)
+    loss = SampledLoss(counts) if len(counts) > 2 * RIVALS else mean_loss
+    return Plan("tower", network.to(device), judge, lineage, start, base, stand_in, loss)

@@ -92,8 +92,9 @@ def _write_best(plan: Plan, lessons: Lessons, state: State, output: Path) -> Mod
         "lineage": asdict(lineage),
     }
     trained = Compiled(model, scores=(_score(plan, lessons, state),))
+    start = None if plan.start is None else plan.start.container
     with stage("certificate"):
-        container = certified_trained(trained, lessons.read, training, plan.start and plan.start.container)
+        container = certified_trained(trained, lessons.read, training, start)
     write_container(container, output)
     return model
 
@@ -113,7 +114,9 @@ def _stop(plan: Plan, lessons: Lessons, state: State, output: Path) -> TruError:
 def run(plan: Plan, lessons: Lessons, output: Path, watch: Callable[[Progress], None] | None) -> Trained:
     began, state = time.perf_counter(), first_state(plan.network)
     checkpoint = _checkpoint_path(output, plan, lessons)
-    if not fit(state, lessons.material, plan.judge, checkpoint, _watcher(plan, lessons, watch)):
+    with stage("train"):
+        finished = fit(state, plan, lessons.material, checkpoint, _watcher(plan, lessons, watch))
+    if not finished:
         raise _stop(plan, lessons, state, output)
     model = _write_best(plan, lessons, state, output)
     answers = None

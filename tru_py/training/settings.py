@@ -62,7 +62,9 @@ PRESETS = {
 DEFAULT_PRESET = "small"
 
 # The tower that a compiled model gains. It has as many blocks as that model, and at least these.
-TOWER = Preset(Shape(192, 2, 4, 512, 512), Settings(batch=4, rate=2e-3, table_boost=10, dropout=0.1))
+TOWER = Preset(
+    Shape(192, 2, 4, 512, 512), Settings(batch=4, rate=3e-3, table_boost=10, dropout=0.1, table_dropout=0.1)
+)
 
 
 def tuning(width: int) -> Settings:

@@ -1,4 +1,4 @@
-"""The first weights of a tower: fresh blocks that write nothing yet, over tables from the compiled base."""
+"""The first weights of a tower: fresh blocks that write nothing yet, over a table from the compiled base."""
 
 from dataclasses import replace
 
@@ -14,36 +14,30 @@ from tru_py.training.settings import PIN, Shape
 HEAD_SIZE = 48
 
 
-def _token_factors(base: Model, chances: Array) -> tuple[Array, Array, Array]:
-    """The SVD of the logits that the base gives after one token, without its blocks: left, values, right.
+def _token_vectors(base: Model, chances: Array) -> Array:
+    """The right singular vectors of the logits that the base gives after one token, without its blocks.
 
-    Both sides are centred, and have unit variance, under the tokens' chances.
+    They are centred, and have unit variance, under the tokens' chances.
     """
     sides = Forward(base, np.float32).normalise(base.embedding, base.output_norm), base.output_head
     used = (np.ptp(sides[0], axis=0) > 0) & (np.ptp(sides[1], axis=0) > 0)
     left, right = (side[:, used] - chances @ side[:, used] for side in sides)
-    roots = [np.linalg.qr(np.sqrt(chances)[:, None] * side, "r") for side in (left, right)]
-    turn_left, values, turn_right = np.linalg.svd(roots[0] @ roots[1].T)
+    roots = [np.linalg.qr(np.sqrt(chances)[:, None] * side).R for side in (left, right)]
+    turns, values, _ = np.linalg.svd(roots[0] @ roots[1].T)
     kept = values > 1e-3 * values.max(initial=0)
-    return (
-        left @ roots[1].T @ turn_right[kept].T / values[kept],
-        values[kept],
-        right @ roots[0].T @ turn_left[:, kept] / values[kept],
-    )
+    return right @ (roots[0].T @ turns[:, kept] / values[kept])
 
 
 def first_tower(base: Model, counts: Array, shape: Shape, attention: str, random: Random) -> Model:
-    """`counts` are those of each token in the training text."""
+    """`counts` are those of each token in the training text.
+
+    The table is tied. Its last column meets PIN at the output, where it is the tower's bias.
+    """
     chances = (counts + 0.5) / (counts + 0.5).sum()
-    left, values, right = _token_factors(base, chances)
-    rank = min(len(values), shape.width - 1)
-    embedding = noise(random, len(counts), shape.width, spread=0.3)
-    head = noise(random, len(counts), shape.width, spread=0.3)
-    embedding[:, :rank], head[:, :rank] = left[:, :rank], right[:, :rank]
-    read_out = np.full(shape.width, 0.05, np.float32)
-    read_out[:rank] = values[:rank]
-    prior = np.log(chances)
-    embedding[:, -1], head[:, -1], read_out[-1] = PIN, prior - prior.mean(), 1 / PIN
+    vectors, prior = _token_vectors(base, chances)[:, : shape.width // 2], np.log(chances)
+    table = noise(random, len(counts), shape.width, spread=0.3)
+    table[:, : vectors.shape[1]], table[:, -1] = vectors, prior - prior.mean()
+    read_out = np.append(np.full(shape.width - 1, 0.03), 1 / PIN).astype(np.float32)
     size = min(HEAD_SIZE, base.head_size)
     blocks = [
         fresh_block(shape, shape.heads * size, random, 0.0)
@@ -51,10 +45,10 @@ def first_tower(base: Model, counts: Array, shape: Shape, attention: str, random
     ]
     tower = replace(
         base,
-        embedding=embedding,
+        embedding=table,
         blocks=tuple(blocks),
         output_norm=read_out,
-        unembedding=head,
+        unembedding=None,
         heads=shape.heads,
         rope_theta=base.rope_theta ** (size / base.head_size),  # the fastest pairs of the base's heads
         context_length=min(shape.context, base.context_length),
