@@ -21,7 +21,7 @@ OFFSETS = 3
 FADE = 0.2  # the window's weights fall by e^-FADE a token
 RIDGES = (2.5, 3.5, 6.0, 10.0)  # the offsets' tables, then the window's
 STATE_RIDGE = 2.0
-DOUBT = 0.02  # each use of a row adds this share of its ridge, spread over the rank
+DOUBT = 0.005  # each use of a row adds this share of its ridge, spread over the rank
 _RUN = 512  # positions whose g stays in the CPU's cache; a window does not cross their edges
 _PIECES = 2
 

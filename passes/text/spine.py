@@ -11,7 +11,8 @@ from tru_py.passes.svd import spine_figures, truncated_svd
 from tru_py.passes.text.mix import Mix, rows_of, with_cells
 from tru_py.threads import each, gram, kernel, product
 
-RIDGES = 0.3, 0.9  # on the states and on the outputs
+RIDGE = 0.35  # on a row seen ten times; it grows with about the root of that count
+OVERSHOOT = 1.5  # each half-sweep steps past its solution, which converges in about half the sweeps
 AMPLE_CELLS = 50_000  # a smaller matrix is fitted almost exactly, so its ridges shrink with it
 UNSEEN = 0.5  # an unseen cell weighs this share of the count that the prior expects there
 STEPS = 2  # of conjugate gradients, for each row in each sweep
@@ -86,7 +87,7 @@ class _Side:
     weights: csr_array  # what a seen cell weighs beyond that
     pulls: Array  # its whole weight times R
     unseen: Array
-    ridge: float
+    ridges: Array
 
 
 def _sides(mixed: Mix) -> tuple[_Side, _Side]:
@@ -95,14 +96,16 @@ def _sides(mixed: Mix) -> tuple[_Side, _Side]:
     unseen = expected[states] * mixed.prior[ratios.indices]
     seen = np.maximum(mixed.totals[states] * mixed.discounted.data / ratios.data, 1.01 * unseen)
     weights, pulls = with_cells(ratios, seen - unseen), with_cells(ratios, seen * ratios.data)
-    by_state, by_token = np.clip(ratios.nnz / AMPLE_CELLS, 0.1, 1) * np.array(RIDGES)
+    ridge = RIDGE * min(max(ratios.nnz / AMPLE_CELLS, 0.1), 1)
+    by_state = ridge * ((mixed.totals + 1) / 10) ** 0.4
+    by_token = ridge * ((mixed.prior * mixed.totals[: len(mixed.prior)].sum() + 1) / 10) ** 0.5
     return (
         _Side(weights, pulls.data, expected, by_state),
         _Side(weights.T.tocsr(), pulls.T.tocsr().data, mixed.prior, by_token),
     )
 
 
-def _solve(side: _Side, rows: Array, other: _Side, others: Array) -> Array:
+def _solve(side: _Side, rows: Array, other: _Side, others: Array, stride: float) -> Array:
     """Better `rows` for fixed `others`, found in the basis where the unseen cells' term is diagonal."""
     scaled = others * np.sqrt(other.unseen)[:, None]
     strengths, basis = (part.astype(np.float32) for part in np.linalg.eigh(gram(scaled, scaled)))
@@ -110,9 +113,9 @@ def _solve(side: _Side, rows: Array, other: _Side, others: Array) -> Array:
 
     def improve(piece: slice) -> None:
         part, starts = rows[piece] @ basis, cells.indptr[piece.start : piece.stop + 1]
-        diagonals = np.outer(side.unseen[piece], np.maximum(strengths, 0)) + np.float32(side.ridge)
+        diagonals = np.outer(side.unseen[piece], np.maximum(strengths, 0)) + side.ridges[piece, None]
         _improve_rows(starts, cells.indices, cells.data, side.pulls, diagonals, turned, part)
-        result[piece] = part @ basis.T
+        result[piece] = rows[piece] + stride * (part @ basis.T - rows[piece])
 
     work = cells.indptr + 8 * np.arange(len(rows) + 1)
     edges = np.unique(np.append(np.searchsorted(work, np.arange(0, work[-1], 32_768)), len(rows)))
@@ -135,8 +138,8 @@ def first_factors(mixed: Mix, rank: int) -> tuple[Factors, dict[str, Any]]:
 def refine(mixed: Mix, factors: Factors, sweeps: int) -> Factors:
     """Alternate between the two sides, ending on the states."""
     by_state, by_token = _sides(mixed)
-    states, outputs = _solve(by_state, factors.states, by_token, factors.outputs), factors.outputs
-    for _ in range(sweeps):
-        outputs = _solve(by_token, outputs, by_state, states)
-        states = _solve(by_state, states, by_token, outputs)
+    states, outputs = _solve(by_state, factors.states, by_token, factors.outputs, 1.0), factors.outputs
+    for left in range(sweeps, 0, -1):
+        outputs = _solve(by_token, outputs, by_state, states, OVERSHOOT)
+        states = _solve(by_state, states, by_token, outputs, OVERSHOOT if left > 1 else 1.0)
     return Factors(states, outputs)
