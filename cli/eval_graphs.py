@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import tru_py
-from tru_py.cli.terminal import json_option, one_line, progress, say, say_json, say_table
+from tru_py.cli.terminal import counted, json_option, one_line, progress, say, say_json, say_table
 from tru_py.options import RECIPES
 
 if TYPE_CHECKING:
@@ -28,14 +28,10 @@ def _shown(estimate: "Estimate | None") -> str | None:
     return f"{estimate.value:{form}} ({estimate.low:{form}}–{estimate.high:{form}})"
 
 
-def _counted(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items())
-
-
 def _report(result: Any, measures: Mapping[str, str], split: str) -> None:
     rows = [[name, *(_shown(row.get(measure)) for measure in measures)] for name, row in result.rows.items()]
     say_table(["", *measures.values()], rows)
-    say(f"\n{split}: {_counted(result.counts)}. 95% bootstrap intervals.")
+    say(f"\n{split}: {counted(result.counts)}. 95% bootstrap intervals.")
     for note in result.notes:
         say(one_line(note))
 
@@ -120,6 +116,6 @@ def eval_pussy_command(file: str | None, as_json: bool) -> None:
             for r in result.rows
         ],
     )
-    say(f"\n{_counted(result.counts)}. 95% bootstrap intervals.")
+    say(f"\n{counted(result.counts)}. 95% bootstrap intervals.")
     if not result.matches_upstream:
         say("These counts are not those of upstream's file, so the published figures are of other data.")

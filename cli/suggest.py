@@ -35,7 +35,7 @@ def _rows(found: "Suggestions") -> list[tuple[str, int, str, str]]:
 def _csv_line(cells: Iterable[object]) -> str:
     texts, line = [_as_text(str(cell)) for cell in cells], io.StringIO()
     # A spreadsheet that splits at semicolons or tabs would start a cell, and so a formula, inside a name.
-    quoting = csv.QUOTE_ALL if re.search("[;\t\r]", "".join(texts)) else csv.QUOTE_MINIMAL
+    quoting: Any = csv.QUOTE_ALL if re.search("[;\t\r]", "".join(texts)) else csv.QUOTE_MINIMAL
     csv.writer(line, lineterminator="\n", quoting=quoting).writerow(texts)
     return line.getvalue()
 
