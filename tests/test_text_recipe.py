@@ -107,7 +107,7 @@ def test_the_lowered_model_computes_what_the_gains_were_fitted_on(corpus, solved
 def test_the_slopes_of_the_gains_match_finite_differences(corpus, solved):
     circuit = solved[0]
     trial = Trial(circuit, [corpus.ids[:300]])
-    contest = gain._contest(trial.window(trial.prompts[0], np.arange(299)), circuit.prior, 0)
+    contest = gain._contest(trial.window(trial.prompts[0], np.arange(299)), circuit.prior, 3.0, 0)
 
     def measure(vector):
         gains = Gains.of(vector)
@@ -158,7 +158,7 @@ def test_a_model_with_no_start_token_beats_the_bigram(corpus):
     assert score.value < 0.9 * score.baselines["bigram"]
 
 
-@pytest.mark.parametrize(("size", "precision"), [(900_000, "auto"), (1_500_000, "auto"), (3_000_000, "f32")])
+@pytest.mark.parametrize(("size", "precision"), [(800_000, "auto"), (2_500_000, "f32")])
 def test_size_caps_the_file_and_is_used(tmp_path, size, precision):
     text = saved(tmp_path / "stories.txt", prose(1500))
     summary = tru_py.compile(text, tmp_path / "m.gguf", size=size, precision=precision)

@@ -19,21 +19,23 @@ from tru_py.passes.text.retrieval import Copying
 from tru_py.passes.text.spine import Factors
 from tru_py.vocabulary import Vocabulary
 
-RETRIEVERS = ("cache", "induction")
+# Each retriever's two matches: the id so many back from the query, with the id so many back from the key.
+RETRIEVERS = {"cache": ((0, 0), (1, 0)), "induction": ((0, 1), (1, 2))}
 
 # Each group of gains, with the values that a fit starts from and is drawn to.
 _DEFAULTS = {
-    "states": [0.9, 0.95, 1.4],  # the token, its memories, and the tables' correction to both
+    "states": [0.9, 0.9, 1.0],  # the token, its memories, and the tables' correction to both
     "context": [1.2, 1.0, 0.7, 1.1],  # the offsets, then the window
     "prior": [0.95, 0.0, -1.0, 0.3],  # log q, then the traits
-    "source": [-0.3, 0.6, 0.1],  # the log of a copy code's length, by trait
-    "target": [0.6, 0.8, -0.1],  # the same in the output head
-    "copy": [17.0, 6.5],  # by retriever
-    "cache key": [0.6, 1.5, 0.3, 3.5],  # a position's score by trait, then the start token's
-    "cache pair": [-0.1, 0.0, 1.7],  # matches of the last token and of the one before it, then fading
-    "induction key": [0.0, 1.2, 0.2, 4.0],
-    "induction pair": [1.7, 0.4, 0.9],
+    "source": [-0.3, 0.4, 0.6],  # the log of a copy code's length, by trait
+    "target": [0.35, 0.4, 0.3],  # the same in the output head
+    "copy": [26.0, 4.5],  # by retriever
+    "cache key": [0.0, 2.3, 0.3, 2.4],  # a position's score by trait, then the start token's
+    "cache pair": [-0.6, -0.1, 4.2],  # the two matches, then fading
+    "induction key": [0.0, 0.9, 0.3, 4.0],
+    "induction pair": [1.7, -0.2, 0.9],
 }
+COPY_LIMIT = 5.0  # on the length of what is copied; more fits real text slightly better, but loops
 MATCH_SCORE = 3.0  # what a gain of 1 gives a full match
 FADE_RATE = 0.005  # what a gain of 1 takes off for each token of distance
 
@@ -101,6 +103,11 @@ class Circuit:
         """(tokens, 1): the length of each copy code on the "source" or the "target" side."""
         lengths = np.exp(np.minimum(self.copying.traits @ gains[side], 3))
         return (lengths * (1 - self.starts) if side == "source" else lengths)[:, None]
+
+    @property
+    def limit(self) -> float:
+        """The bound on each coordinate of what is copied."""
+        return COPY_LIMIT / self.plan.copy_width**0.5
 
     def features(self, gains: Gains) -> Array:
         """What the embedding holds besides the context codes: start flag, prediction, copy code and id."""

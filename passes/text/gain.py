@@ -20,6 +20,9 @@ SAMPLED = 256  # rival tokens drawn for each window, beside its own
 EVALUATIONS = 6
 SCORED_LOGITS = 40_000_000
 LEAST_MEMORY_GAIN = 0.7  # a fact that is stated once never recurs in held-back text, yet must be kept
+MOST_SELF_MATCH = -0.6  # the cache shuns the token that was just seen, or one token could run on for ever
+ECHO_PRICE = 3.0  # nats for a whole unit of probability
+PROSE_ECHOES = 0.07  # the share of tokens that are echoes, up to which the full price holds
 PULL = 10.0  # towards the defaults, in nats for a squared unit; it decides when there is little text
 
 
@@ -31,9 +34,10 @@ class _Contest:
     rivals: Array
     offsets: Array  # the log of how many tokens each rival stands for
     answers: Array  # each target's place among the rivals
+    echoes: Array  # (queries, rivals): what the fit pays for each unit of probability there
 
 
-def _contest(window: Window, prior: Array, seed: int) -> _Contest:
+def _contest(window: Window, prior: Array, price: float, seed: int) -> _Contest:
     """Every token of the window competes, since retrieval lifts just those. The others are sampled."""
     own = np.union1d(window.ids, window.targets)
     chances = prior.astype(np.float64) ** 0.7
@@ -42,7 +46,21 @@ def _contest(window: Window, prior: Array, seed: int) -> _Contest:
     ticks = np.floor(np.cumsum(chances) + np.random.default_rng(seed).random())
     drawn = np.flatnonzero(np.diff(ticks, prepend=0))
     offsets = np.concatenate([np.zeros(len(own)), -np.log(chances[drawn])], dtype=np.float32)
-    return _Contest(window, np.concatenate([own, drawn]), offsets, np.searchsorted(own, window.targets))
+    echoes = np.zeros((len(window.queries), len(offsets)), np.float32)
+    echoes[window.echoes[0], np.searchsorted(own, window.echoes[1])] = price
+    return _Contest(
+        window, np.concatenate([own, drawn]), offsets, np.searchsorted(own, window.targets), echoes
+    )
+
+
+def _echo_price(windows: list[Window]) -> float:
+    """Sampling favours likely tokens, so gains that fit real text best make a model copy itself in loops.
+
+    The fit therefore pays for predicting echoes, but less in text that is itself full of them.
+    """
+    echoed = sum(len(np.unique(w.echoes[0][w.echoes[1] == w.targets[w.echoes[0]]])) for w in windows)
+    share = echoed / sum(len(window.targets) for window in windows)
+    return ECHO_PRICE * min(PROSE_ECHOES / max(share, 1e-9), 1) ** 2
 
 
 def _losses(circuit: Circuit, contest: _Contest, gains: Gains, lengths: list[Array]) -> tuple[Array, Array]:
@@ -53,14 +71,18 @@ def _losses(circuit: Circuit, contest: _Contest, gains: Gains, lengths: list[Arr
     outputs, prior_terms = circuit.factors.outputs[rivals], circuit.prior_terms[rivals]
     attention = window.attention(gains)
     shares = np.tensordot(gains["copy"], attention, 1)
-    lifts = shares @ sources @ targets.T
+    copied = shares @ sources
+    limited = copied.clip(-circuit.limit, circuit.limit)
+    lifts = limited @ targets.T
     errors = window.prediction(gains) @ outputs.T + lifts
     errors += prior_terms @ gains["prior"] + contest.offsets
     answers = np.arange(len(errors)), contest.answers
     losses = -errors[answers] + softmax_rows(errors)
+    paid = np.einsum("qr,qr->q", errors, contest.echoes)
+    errors *= contest.echoes + (1 - paid)[:, None]
     errors[answers] -= 1
 
-    by_position = errors @ targets @ sources.T
+    by_position = (errors @ targets) * (copied == limited) @ sources.T
     by_retriever = [np.einsum("qp,qp->q", weights, by_position) for weights in attention]
     slopes = [
         np.einsum("tqr,qr->qt", window.terms, errors @ outputs),
@@ -71,8 +93,8 @@ def _losses(circuit: Circuit, contest: _Contest, gains: Gains, lengths: list[Arr
     ]
     for index in range(len(RETRIEVERS)):
         by_score = attention[index] * (by_position - by_retriever[index][:, None]) * gains["copy"][index]
-        slopes += [by_score @ window.keys, np.einsum("gqp,qp->qg", window.pairs, by_score)]
-    return losses, np.hstack(slopes)
+        slopes += [by_score @ window.keys, np.einsum("gqp,qp->qg", window.pairs[index], by_score)]
+    return losses + paid, np.hstack(slopes)
 
 
 def _windows(trial: Trial, parity: int, most: int, short_too: bool) -> list[Window]:
@@ -94,7 +116,8 @@ def fit_gains(trial: Trial) -> Gains:
     """L-BFGS on the even positions, in coordinates where the slopes at the defaults are white."""
     circuit, defaults = trial.circuit, Gains().vector()
     windows = _windows(trial, 0, FITTED, short_too=True)
-    contests = [_contest(window, circuit.prior, seed) for seed, window in enumerate(windows)]
+    price = _echo_price(windows)
+    contests = [_contest(window, circuit.prior, price, seed) for seed, window in enumerate(windows)]
     pulls = PULL / np.maximum(np.abs(defaults), 1) ** 2
 
     def measure(vector: Array) -> tuple[float, Array]:
@@ -116,9 +139,10 @@ def fit_gains(trial: Trial) -> Gains:
 
     limits = {"maxfun": EVALUATIONS, "maxiter": EVALUATIONS}
     best = scipy.optimize.minimize(objective, 0 * defaults, jac=True, method="L-BFGS-B", options=limits).x
-    fitted = defaults + steps @ best
-    fitted[1] = max(fitted[1], LEAST_MEMORY_GAIN)
-    return Gains.of(np.round(fitted, 4))
+    gains = Gains.of(np.round(defaults + steps @ best, 4))
+    gains.groups["states"][1] = max(gains.groups["states"][1], LEAST_MEMORY_GAIN)
+    gains.groups["cache pair"][0] = min(gains.groups["cache pair"][0], MOST_SELF_MATCH)
+    return gains
 
 
 def held_back_scores(trial: Trial, gains: Gains, pairs: csr_array) -> tuple[Score, ...]:

@@ -76,7 +76,7 @@ def fill_retrieval_heads(block: Block, residual: Residual, saliences: Array, gai
     plan, marks, heads = residual.plan, residual.marks, []
     for index in range(HEADS):
         (query, key, value, output), (which, half) = _matrices(block, index), divmod(index, 2)
-        name, subspace = RETRIEVERS[which], f"copy {half + 1}"
+        name, subspace = list(RETRIEVERS)[which], f"copy {half + 1}"
         *matches, fade = gains[f"{name} pair"]
         row = _fade(query, key, residual.one, fade * FADE_RATE)
         key[row, marks["start"]] = -1 / START_FLAG  # the start token does not fade
@@ -84,10 +84,12 @@ def fill_retrieval_heads(block: Block, residual: Residual, saliences: Array, gai
         query[row, residual.one], key[row, marks[name]] = 1, saliences[which]
         key[row, marks["start"]] = gains[f"{name} key"][-1] / START_FLAG
         row += 1
-        for back, width in enumerate(rope.match_widths(plan.head_size)[: plan.depth]):
-            part = np.eye(width, identity.WIDTH)
-            query[row : row + width, residual.back(back)] = matches[back] * MATCH_SCORE / width * part
-            key[row : row + width, residual.back(back + 1)] = part
+        widths = rope.match_widths(plan.head_size)
+        for (asked, found), width, match in zip(RETRIEVERS[name], widths, matches, strict=True):
+            if found <= plan.depth:
+                part = np.eye(width, identity.WIDTH)
+                query[row : row + width, residual.back(asked)] = match * MATCH_SCORE / width * part
+                key[row : row + width, residual.back(found)] = part
             row += width
         query *= plan.head_size**0.5
         gain, copied = COPY_TARGET * float(gains["copy"][which]), np.eye(plan.copy_width // 2)

@@ -10,6 +10,7 @@ from tru_py.model import Block, Model, aligned
 from tru_py.passes.text import rope
 from tru_py.passes.text.circuit import RETRIEVERS, Circuit, Gains
 from tru_py.passes.text.heads import fill_context_heads, fill_retrieval_heads
+from tru_py.passes.text.limiter import fill_limiters
 from tru_py.passes.text.memory import fill_memories
 from tru_py.passes.text.plan import BLOCKS, CONSTANTS, CONTEXT_LENGTH, HEADS
 from tru_py.passes.text.residual import EPSILON, START_FLAG, Residual
@@ -42,11 +43,12 @@ def lower(circuit: Circuit, gains: Gains) -> Model:
     embedding = np.hstack([features[:, 1:], tables.codes, constants, marks])
     embedding *= residual.units(embedded=True)
 
-    units = aligned(max(-(-len(circuit.contexts.keys) // BLOCKS), 1))
+    units = aligned(max(-(-(len(circuit.contexts.keys) + plan.limiters) // BLOCKS), plan.limiters))
     first, second = (Block.idle(plan.width, HEADS * plan.head_size, units) for _ in range(BLOCKS))
     heads = fill_context_heads(first, residual, tables, gains)
     heads += fill_retrieval_heads(second, residual, saliences, gains)
     memories = fill_memories((first, second), circuit, circuit.predictions(gains))
+    limiters = fill_limiters(second, residual, circuit.limit)
     return Model(
         vocabulary=circuit.vocabulary,
         embedding=embedding,
@@ -60,6 +62,6 @@ def lower(circuit: Circuit, gains: Gains) -> Model:
         rope_theta=rope.THETA,
         norm_epsilon=EPSILON,
         context_length=CONTEXT_LENGTH,
-        anatomy=Anatomy(plan.subspaces, tuple(heads), tuple(memories)),
+        anatomy=Anatomy(plan.subspaces, tuple(heads), (*memories, limiters)),
         storage=plan.storage,
     )

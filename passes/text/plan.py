@@ -54,6 +54,11 @@ class Plan:
         return self.subspaces["marks"].stop
 
     @property
+    def limiters(self) -> int:
+        """The units that bound what retrieval copies."""
+        return 2 * self.copy_width
+
+    @property
     def storage(self) -> dict[str, str]:
         return dict.fromkeys(_TABLES, self.tables) | dict.fromkeys(_HEAD_MATRICES, self.heads)
 
@@ -67,7 +72,8 @@ class Plan:
         wedge = 0 if attention != "clifford" else 4 * HEADS * (self.head_size**2 + ALIGNMENT)
         block = 4 * inner * self.width * bytes_per_weight(self.heads) + wedge + 8 * self.width
         tables = 2 * len(vocabulary) * self.width * bytes_per_weight(self.tables)
-        return overhead(vocabulary) + tables + BLOCKS * block + 4 * self.width
+        limiters = self.limiters * self.memory_bytes
+        return overhead(vocabulary) + tables + BLOCKS * block + limiters + 4 * self.width
 
 
 # Shapes from the smallest up, each with the least number of tokens that can fill it.
@@ -97,10 +103,10 @@ def plan(vocabulary: Vocabulary, length: int, options: Options) -> Plan:
 
     shape = [shapes[0], *(shape for shape in shapes if room(shape) >= (1 - FIXED_SHARE) * size)][-1]
     wanted = step * (1 + (min(length, 16_384) + length // 24) // step)
-    if room(shape) < step * shape.memory_bytes:
+    if room(shape) < shape.limiters * shape.memory_bytes:  # the other block is as wide as the limiters
         if options.size is None:  # the vocabulary alone needs more than the default
             return replace(shape, memories=min(wanted, 16_384))
-        least = size - room(shape) + step * shape.memory_bytes
+        least = size - room(shape) + shape.limiters * shape.memory_bytes
         raise TruError(
             f"--size is too small for {len(vocabulary):,} tokens; the least is {least // 1000 + 1:.0f}kB"
         )

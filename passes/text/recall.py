@@ -34,15 +34,16 @@ def statements(corpus: Corpus) -> Array:
     return ids[(breaks - lengths)[short, None] + np.arange(3)]
 
 
-def _own_units(trace: list[BlockTrace]) -> tuple[Array, Array, Array]:
+def _own_units(trace: list[BlockTrace], model: Model) -> tuple[Array, Array, Array]:
     """For each prompt, the block, number and activation of its last firing unit, or a block of -1.
 
     Units are ordered by the length of their context, so no other prompt of two tokens shares that one.
     """
-    count = len(trace[0].activations)
+    count, span = len(trace[0].activations), model.anatomy.subspaces["prediction"].span
     blocks, units, activations = np.full(count, -1), np.zeros(count, int), np.ones(count)
     for index, step in enumerate(trace):
-        for prompt, live in zip(*np.nonzero(step.activations[:, -1] > 0.5), strict=True):
+        remembers = model.blocks[index].down[span, step.live_units].any(axis=0)  # a limiter does not
+        for prompt, live in zip(*np.nonzero((step.activations[:, -1] > 0.5) & remembers), strict=True):
             blocks[prompt], units[prompt] = index, step.live_units[live]
             activations[prompt] = step.activations[prompt, -1, live]
     return blocks, units, activations
@@ -85,7 +86,7 @@ def recall(model: Model, corpus: Corpus) -> tuple[Model, dict[str, int]]:
         true[np.searchsorted(batch, asked[own]), stated[own, 2]] = True
         trace: list[BlockTrace] = []
         residual = forward.residual(model.vocabulary.opened(prompts[batch]), trace=trace)[:, -1]
-        blocks, units, activations = _own_units(trace)
+        blocks, units, activations = _own_units(trace, model)
         moves = _corrections(forward.read_out(residual), true, readers) / forward.scale(residual)
         for prompt in np.flatnonzero((blocks >= 0) & moves.any(axis=1)):
             downs[blocks[prompt]][span, units[prompt]] += moves[prompt] / activations[prompt]

@@ -1,6 +1,6 @@
 """A circuit's predictions on held-back text, as terms that the gains only have to weigh."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ from tru_py.passes.text.attention import FADE, OFFSETS
 from tru_py.passes.text.circuit import FADE_RATE, MATCH_SCORE, RETRIEVERS, Circuit, Gains
 from tru_py.passes.text.stream import behind, since
 
+ECHO_RANGE = 128  # tokens
 _HIDDEN = np.float32(-1e4)
 
 
@@ -33,8 +34,9 @@ class Window:
     targets: Array  # the token after each
     terms: Array  # (state and context gains, queries, rank)
     keys: Array  # (positions, traits + 1)
-    pairs: Array  # (pair gains, queries, positions)
+    pairs: list[Array]  # (pair gains, queries, positions) for each retriever
     hidden: Array  # (queries, positions): 0 where a query may look
+    echoes: tuple[Array, Array]  # (query, token) wherever that token would repeat three recent ones
 
     def prediction(self, gains: Gains) -> Array:
         return np.tensordot(np.concatenate([gains["states"], gains["context"]]), self.terms, 1)
@@ -42,8 +44,8 @@ class Window:
     def attention(self, gains: Gains) -> list[Array]:
         """(queries, positions) for each retriever."""
         found = []
-        for name in RETRIEVERS:
-            scores = np.tensordot(gains[f"{name} pair"], self.pairs, 1)
+        for name, pairs in zip(RETRIEVERS, self.pairs, strict=True):
+            scores = np.tensordot(gains[f"{name} pair"], pairs, 1)
             scores += self.hidden
             scores += self.keys @ gains[f"{name} key"]
             softmax_rows(scores)
@@ -63,6 +65,15 @@ class Trial:
         compressed = circuit.compressed(features)
         self._tables = [compressed.table(index, features) for index in range(OFFSETS + 1)]
         self._totals = circuit.contexts.accumulate(circuit.factors.states)
+
+    def _matches(self, retriever: str, recent: Array, queries: Array) -> Iterator[Array]:
+        plan = self.circuit.plan
+        for (asked, found), width in zip(
+            RETRIEVERS[retriever], rope.match_widths(plan.head_size), strict=True
+        ):
+            codes = self.circuit.identities[:, :width]
+            score = MATCH_SCORE / width if found <= plan.depth else 0
+            yield score * codes[recent[queries, asked]] @ codes[recent[:, found]].T
 
     def window(self, ids: Array, queries: Array, restarted: bool = False) -> Window:
         """With `restarted`, each line or document of `ids` is a prompt of its own."""
@@ -88,15 +99,13 @@ class Trial:
         terms.append(fading @ self._tables[OFFSETS][ids] / np.float32(-np.expm1(-FADE)))
 
         recent = np.column_stack([ids, earlier])
-        pairs = []
-        for back, width in enumerate(rope.match_widths(circuit.plan.head_size)):
-            codes = circuit.identities[:, :width]
-            matched = codes[recent[queries, back]] @ codes[recent[:, back + 1]].T
-            pairs.append(matched * (MATCH_SCORE / width * (back < circuit.plan.depth)))
-        pairs.append(-FADE_RATE * faded * (1 - starts))
+        fades = -FADE_RATE * faded * (1 - starts)
+        pairs = [np.stack([*self._matches(name, recent, queries), fades]) for name in RETRIEVERS]
         keys = np.column_stack([circuit.copying.traits[ids] * (1 - starts[:, None]), starts])
         hidden = np.where(within, np.float32(0), _HIDDEN)
-        return Window(ids, queries, targets, np.stack(terms), keys, np.stack(pairs), hidden)
+        same = (recent[queries, :1] == recent[:, 1]) & (recent[queries, 1:2] == recent[:, 2])
+        asked, found = np.nonzero(same & within & (distances < ECHO_RANGE))
+        return Window(ids, queries, targets, np.stack(terms), keys, pairs, hidden, (asked, ids[found]))
 
     def logits(self, window: Window, gains: Gains) -> Array:
         """(queries, tokens)"""
@@ -104,7 +113,7 @@ class Trial:
         codes, ids = circuit.copying.codes, window.ids
         shares = np.tensordot(gains["copy"], window.attention(gains), 1)
         copied = shares @ (codes[ids] * circuit.code_lengths(gains, "source")[ids])
-        logits = copied @ codes.T
+        logits = copied.clip(-circuit.limit, circuit.limit) @ codes.T
         logits *= circuit.code_lengths(gains, "target").T
         logits += window.prediction(gains) @ circuit.factors.outputs.T
         logits += circuit.prior_terms @ gains["prior"]

@@ -15,8 +15,8 @@ MAX_TOKEN_BYTES = 32
 
 
 def vocabulary_size(corpus_bytes: int) -> int:
-    """4,096 tokens for 1 MB, doubling with each factor of five, from 512 to 16,384."""
-    size = 4096 * 2 ** math.log(corpus_bytes / 1e6, 5)
+    """8,192 tokens for 1 MB, doubling with each factor of five, from 512 to 16,384."""
+    size = 8192 * 2 ** math.log(corpus_bytes / 1e6, 5)
     return min(max(round(size / 256) * 256, 512), 16_384)
 
 
