@@ -26,7 +26,7 @@ def has_constant(model: Model) -> bool:
     if "constant" not in model.anatomy.subspaces:
         return False
     constant = np.linalg.norm(model.embedding[0, model.anatomy.subspaces["constant"].span])
-    return bool(np.median(np.linalg.norm(model.embedding, axis=1)) < 1.05 * constant)
+    return bool(np.linalg.norm(model.embedding, axis=1).max() < 1.05 * constant)
 
 
 def column_names(base: Model) -> Array:
