@@ -2,14 +2,20 @@
 
 import numpy as np
 import pytest
+import torch
 from lessons import shrink_presets, write_story
 
 import tru_py
 from tru_py import TruError
 from tru_py.certification.certificate import SEAL, stored_certificate
+from tru_py.holdback import split_corpus
+from tru_py.reading.inputs import read_input
+from tru_py.reading.request import Reading
 from tru_py.reference.forward import Forward
 from tru_py.runtime import llama_cpp
 from tru_py.storage.parser import read_container
+from tru_py.training.batches import Windows, validation_batches
+from tru_py.training.judges import Judge
 
 IDS = np.random.default_rng(0).integers(4, 25, 32)
 
@@ -100,3 +106,21 @@ def test_compiled_rotor_attention_is_the_clifford_model_in_a_stock_file(tmp_path
         tru_py.compile("story.txt", tmp_path / f"{attention}.gguf", **options)
     (theirs,) = llama_cpp.logits(tmp_path / "rotor.gguf", [IDS], exact=True)
     np.testing.assert_allclose(theirs, logits(tmp_path / "clifford.gguf"), atol=2e-3)
+
+
+def test_a_link_model_learns_from_walks(tmp_path):
+    """A walk keeps its stride, which the links alone do not tell."""
+    links, walks, start = tmp_path / "links.csv", tmp_path / "walks.csv", tmp_path / "links.gguf"
+    links.write_text(
+        "source,target\n" + "".join(f"n{n},n{(n + by) % 20}\n" for n in range(20) for by in (1, 7))
+    )
+    rows = [[f"n{(n + by * step) % 20}" for step in range(6)] for n in range(200) for by in (1, 7)]
+    walks.write_text("".join(",".join(row) + "\n" for row in rows))
+    tru_py.compile(links, start)
+    run = tru_py.train(walks, tmp_path / "first.gguf", init=start, format="walks", steps=40)
+    assert run.method == "tower" and run.score.value < 6 < run.curve[0][1]
+    again = tru_py.train(walks, tmp_path / "second.gguf", init=run.output, format="walks", steps=0)
+    assert again.score.value == pytest.approx(run.score.value, rel=0.02)
+    _, held = split_corpus(read_input([walks], Reading("walks"), None, tru_py.load(start).vocabulary).data)
+    judge = Judge(validation_batches(Windows(held, 32)), torch.device("cpu"))
+    assert np.exp(judge.model_loss(tru_py.load(run.output))) == pytest.approx(run.score.value, rel=0.02)

@@ -21,12 +21,16 @@ Gains = Mapping[str, float]  # by subspace: how much of its logits the grafted m
 _PURPOSE = "learned by gradient descent"
 
 
+def _lengths(model: Model) -> Array:
+    """Each token's length as RMSNorm sees it. A large ε counts as a constant too."""
+    return np.sqrt(np.einsum("tw,tw->t", model.embedding, model.embedding) + model.width * model.norm_epsilon)
+
+
 def has_constant(model: Model) -> bool:
-    """Whether a constant so dominates the residual that a tower can be grafted on."""
-    if "constant" not in model.anatomy.subspaces:
-        return False
-    constant = np.linalg.norm(model.embedding[0, model.anatomy.subspaces["constant"].span])
-    return bool(np.linalg.norm(model.embedding, axis=1).max() < 1.05 * constant)
+    """Whether a constant so dominates RMSNorm that a tower can be grafted on."""
+    return "constant" in model.anatomy.subspaces and bool(
+        np.ptp(lengths := _lengths(model)) < 0.05 * lengths.min()
+    )
 
 
 def column_names(base: Model) -> Array:
@@ -43,10 +47,8 @@ def _column_gains(base: Model, gains: Gains) -> Array:
 
 def _scales(base: Model, width: int) -> tuple[float, float, float]:
     """At the grafted `width`: the factor on the base's norms, the residual's RMS, and the tower's scale."""
-    length = float(np.median(np.linalg.norm(base.embedding, axis=1)))
-    narrowing = (base.width / width) ** 0.5
-    rms = (length**2 / width + base.norm_epsilon * narrowing**2) ** 0.5
-    return narrowing, rms, 2.0 ** round(math.log2(length / 2**13))
+    length = float(np.median(_lengths(base)))
+    return (base.width / width) ** 0.5, length / width**0.5, 2.0 ** round(math.log2(length / 2**13))
 
 
 def _head_rows(base: Model, heads: int, size: int) -> Array:
