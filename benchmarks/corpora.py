@@ -74,7 +74,7 @@ def generate(source: str, path: Path, size: float) -> Case:
 
 
 def cases(data: Path, folder: Path) -> dict[str, Callable[[], Case]]:
-    """`data` holds the public corpora that docs/figures.md lists. Files that are cut from them go in `folder`."""
+    """`data` holds the corpora that docs/figures.md lists. Files that are cut from them go in `folder`."""
     text, words = data / "text", ("--tokenizer", "word")
     ptb = text / "ptb/ptb.train.txt", text / "ptb/ptb.test.txt"
     wiki = text / "wikitext-2/wiki.train.txt", text / "wikitext-2/wiki.test.txt"

@@ -29,9 +29,9 @@ _DEFAULTS = {
     "prior": [0.95, 0.0, -1.0, 0.3],  # log q, then the traits
     "source": [-0.3, 0.4, 0.6],  # the log of a copy code's length, by trait
     "target": [0.35, 0.4, 0.3],  # the same in the output head
-    "copy": [26.0, 4.5],  # by retriever
+    "copy": [25.0, 4.5],  # by retriever
     "cache key": [0.0, 2.3, 0.3, 2.4],  # a position's score by trait, then the start token's
-    "cache pair": [-0.6, -0.1, 4.2],  # the two matches, then fading
+    "cache pair": [-0.6, -0.5, 4.2],  # the two matches, then fading
     "induction key": [0.0, 0.9, 0.3, 4.0],
     "induction pair": [1.7, -0.2, 0.9],
 }

@@ -18,9 +18,8 @@ from tru_py.threads import each
 FITTED = 8192  # positions
 SAMPLED = 256  # rival tokens drawn for each window, beside its own
 EVALUATIONS = 6
-SCORED_LOGITS = 40_000_000
+SCORED_LOGITS = 30_000_000
 LEAST_MEMORY_GAIN = 0.7  # a fact that is stated once never recurs in held-back text, yet must be kept
-MOST_SELF_MATCH = -0.6  # the cache shuns the token that was just seen, or one token could run on for ever
 ECHO_PRICE = 3.0  # nats for a whole unit of probability
 PROSE_ECHOES = 0.07  # the share of tokens that are echoes, up to which the full price holds
 PULL = 10.0  # towards the defaults, in nats for a squared unit; it decides when there is little text
@@ -112,13 +111,20 @@ def _windows(trial: Trial, parity: int, most: int, short_too: bool) -> list[Wind
     return each(window, readings)
 
 
+def _pulls() -> Array:
+    """The cache's matches stay put. It shuns the last two tokens, or they could run on for ever."""
+    pulls = Gains.of(PULL / np.maximum(np.abs(Gains().vector()), 1) ** 2)
+    pulls.groups["cache pair"][:2] = [1e8, 1e8]
+    return pulls.vector()
+
+
 def fit_gains(trial: Trial) -> Gains:
     """L-BFGS on the even positions, in coordinates where the slopes at the defaults are white."""
     circuit, defaults = trial.circuit, Gains().vector()
     windows = _windows(trial, 0, FITTED, short_too=True)
     price = _echo_price(windows)
     contests = [_contest(window, circuit.prior, price, seed) for seed, window in enumerate(windows)]
-    pulls = PULL / np.maximum(np.abs(defaults), 1) ** 2
+    pulls = _pulls()
 
     def measure(vector: Array) -> tuple[float, Array]:
         gains = Gains.of(vector)
@@ -141,7 +147,6 @@ def fit_gains(trial: Trial) -> Gains:
     best = scipy.optimize.minimize(objective, 0 * defaults, jac=True, method="L-BFGS-B", options=limits).x
     gains = Gains.of(np.round(defaults + steps @ best, 4))
     gains.groups["states"][1] = max(gains.groups["states"][1], LEAST_MEMORY_GAIN)
-    gains.groups["cache pair"][0] = min(gains.groups["cache pair"][0], MOST_SELF_MATCH)
     return gains
 
 

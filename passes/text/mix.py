@@ -9,7 +9,7 @@ from scipy.sparse import csr_array, vstack
 from tru_py.aliases import Array
 from tru_py.passes.text.contexts import Contexts
 
-MAX_CELLS = 3_000_000  # past this, rare followers fall back to the parent, so the solve stops growing
+MAX_CELLS = 2_000_000  # past this, rare followers fall back to the parent, so the solve stops growing
 DISCOUNT_SCALE = 0.9  # the spine's ridge shrinks rare followers too
 MOST_DISCOUNTED = 0.65  # of a count, so that what followed a context once still leads there
 PRIOR_COUNT = 0.1

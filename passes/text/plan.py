@@ -83,7 +83,7 @@ _SHAPES = (
     (0, Plan(96, 128, 64, 3)),
     (100_000, Plan(128, 192, 96, 3)),
     (400_000, Plan(128, 256, 128, 3)),
-    (8_000_000, Plan(192, 256, 128, 3)),
+    (30_000_000, Plan(192, 256, 128, 3)),
 )
 # Nodes share their successors less than words do, so walks need a higher rank to match their own counts.
 _WALK_SHAPES = ((100_000, Plan(256, 192, 96, 3)), (200_000, Plan(384, 192, 96, 3)))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
+from tru_py.aliases import Array
 from tru_py.compiled import Compiled, Score
 from tru_py.corpus import Corpus
 from tru_py.holdback import held_runs
@@ -19,7 +20,7 @@ from tru_py.passes.text.gain import fit_gains, held_back_scores
 from tru_py.passes.text.ingest import count_followers, pair_counts
 from tru_py.passes.text.lowering import lower
 from tru_py.passes.text.mix import mix
-from tru_py.passes.text.opening import opening_of
+from tru_py.passes.text.opening import Opening, opening_of
 from tru_py.passes.text.plan import Plan, plan
 from tru_py.passes.text.recall import recall
 from tru_py.passes.text.retrieval import copying
@@ -28,10 +29,10 @@ from tru_py.passes.text.stream import around, sample
 from tru_py.passes.text.trial import Trial
 from tru_py.progress import stage
 
-SAMPLE = 3_000_000  # tokens; passes that look at positions see at most this many
+SAMPLE = 3_000_000  # tokens from which contexts and copy codes are drawn, at most
 SMALL = 400_000  # tokens; up to here the shipped model is built afresh, and above it the trial's is updated
 SWEEPS = 3, 2  # of the spine, when building and when updating
-STEPS = 5, 3  # of the attention tables
+STEPS = 4, 3  # of the attention tables
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,11 @@ class Built:
     circuit: Circuit
     followers: csr_array
     figures: dict[str, dict[str, Any]]
+
+
+def _positions(corpus: Corpus, spans: Sequence[slice], opening: Opening) -> Array:
+    """The text that the attention tables are solved on. They cost most, so they see the least."""
+    return sample(corpus, spans, min(max(len(corpus.ids) // 40, 1_250_000), SAMPLE), opening.token)
 
 
 def build(corpus: Corpus, spans: Sequence[slice], shape: Plan) -> Built:
@@ -54,7 +60,9 @@ def build(corpus: Corpus, spans: Sequence[slice], shape: Plan) -> Built:
         factors, spine_figures = first_factors(mixed, shape.rank)
         factors = refine(mixed, factors, SWEEPS[0])
     with stage("attention"):
-        tables = solve_tables(ids, opening, contexts, mixed, factors.outputs, STEPS[0])
+        tables = solve_tables(
+            _positions(corpus, spans, opening), opening, contexts, mixed, factors.outputs, STEPS[0]
+        )
     with stage("retrieval"):
         counts = followers.sum(axis=0)
         copied = copying(ids, counts, shape.copy_width)
@@ -63,21 +71,18 @@ def build(corpus: Corpus, spans: Sequence[slice], shape: Plan) -> Built:
 
 
 def update(corpus: Corpus, spans: Sequence[slice], built: Built) -> Built:
-    """Add the spans that `built` lacks, and solve on from where it stands. Its contexts stay."""
+    """Add the spans that `built` lacks, and solve on from where it stands. Its contexts and codes stay."""
     old = built.circuit
     with stage("ingest"):
-        ids = sample(corpus, [slice(0, len(corpus.ids))], SAMPLE, old.opening.token)
         followers = built.followers + count_followers(corpus, spans, old.contexts, old.opening.token)
     with stage("mix"):
         mixed = mix(followers, old.contexts)
     with stage("spine"):
         factors = refine(mixed, old.factors, SWEEPS[1])
     with stage("attention"):
+        ids = _positions(corpus, [slice(0, len(corpus.ids))], old.opening)
         tables = solve_tables(ids, old.opening, old.contexts, mixed, factors.outputs, STEPS[1], old.tables)
-    with stage("retrieval"):
-        counts = followers.sum(axis=0)
-        copied = copying(ids, counts, old.plan.copy_width)
-    circuit = replace(old, counts=counts, prior=mixed.prior, factors=factors, tables=tables, copying=copied)
+    circuit = replace(old, counts=followers.sum(axis=0), prior=mixed.prior, factors=factors, tables=tables)
     return Built(circuit, followers, {**built.figures, "mix": mixed.figures()})
 
 

@@ -22,7 +22,7 @@ def first_still(head_size: int) -> int:
 
 
 def match_widths(head_size: int) -> list[int]:
-    """How much of an id each of a retriever's two matches can compare, beside a salience in the still pairs."""
+    """How much of an id each of a retriever's two matches compares; a salience needs a place too."""
     room = head_size - first_still(head_size) - 1 - identity.WIDTH
     return [identity.WIDTH, min(room, identity.WIDTH)]
 
