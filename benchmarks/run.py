@@ -7,6 +7,7 @@ It needs KenLM's lmplz and query, llama.cpp and GNU time on PATH. The case `comm
 
 import argparse
 import json
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -26,18 +27,23 @@ from tru_py.storage.llama import stored_vocabulary
 from tru_py.storage.parser import read_container
 from tru_py.tokenizing.tokenizer import tokenizer_for
 
-SAMPLES = 12
+SAMPLES = 32
 PROMPT = "Once upon a time"
 
 
-def _quality(train: Path, test: Path, model: Path, folder: Path) -> dict[str, Any]:
+def quality(name: str, train: Path, test: Path, folder: Path) -> dict[str, Any]:
+    """The perplexity of the model that `race` left, and KenLM's on the same tokens."""
+    model = folder / f"{name}.gguf"
     vocabulary = stored_vocabulary(read_container(model))
     trained = read_input([train], Reading(format="text"), vocabulary=vocabulary).data
     (tested,) = llama_cpp.token_ids(model, [test.read_text("utf-8").removesuffix("\n")], special=False)
     opened = np.append(np.int32(vocabulary.start), tested) if vocabulary.adds_start else tested
     ours = llama_cpp.perplexity(model, test)
     theirs = kenlm_peer.perplexity(np.asarray(trained.ids), opened, folder)  # type: ignore[union-attr]
-    return {"perplexity": ours, "KenLM's": theirs, "ratio": f"{ours / theirs:.2f}"}
+    row = {"corpus": name, "tru": ours, "KenLM": theirs, "ratio": f"{ours / theirs:.2f}"}
+    row |= {"repeats": _repeats(model)} if name == "tinystories" else {}
+    print(row, file=sys.stderr)  # the table is many minutes away
+    return row
 
 
 def _repeats(model: Path) -> str:
@@ -51,11 +57,12 @@ def _repeats(model: Path) -> str:
     return f"{np.mean(shares):.1%}"
 
 
-def measure(name: str, case: Case, folder: Path, judge: bool) -> tuple[dict[str, Any], dict[str, Any]]:
-    """A case's row of figures, and its row of seconds by pass."""
+def race(name: str, case: Case, folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Compile a case beside lmplz. Returns its row of costs, and its row of seconds by pass."""
     model = folder / f"{name}.gguf"
     ours = timed([TRU, "compile", case.train, "-o", model, "--json", *case.options])
     theirs = kenlm_peer.build(case.train, folder)
+    bench = timed(["llama-bench", "-m", model, "-p", 0, "-n", 32, "-r", 2, "-o", "json"])
     summary = json.loads(ours.output)
     row = {
         "corpus": name,
@@ -65,12 +72,8 @@ def measure(name: str, case: Case, folder: Path, judge: bool) -> tuple[dict[str,
         "times": ours.seconds / theirs.seconds,
         "peak GB": ours.peak_bytes / 1e9,
         "file MB": summary["bytes"] / 1e6,
+        "tokens/s": round(json.loads(bench.output)[0]["avg_ts"]),
     }
-    if judge and case.test:
-        bench = timed(["llama-bench", "-m", model, "-p", 0, "-n", 64, "-r", 2, "-o", "json"])
-        row |= {"tokens/s": round(json.loads(bench.output)[0]["avg_ts"])}
-        row |= _quality(case.train, case.test, model, folder)
-        row |= {"repeats": _repeats(model)} if name == "tinystories" else {}
     return row, {"corpus": name, **summary["seconds"]}
 
 
@@ -124,13 +127,15 @@ def main() -> None:
         names = arguments.cases or [*known, "commands"]
         if unknown := set(names) - {*known, "commands"}:
             parser.error(f"no case is named {min(unknown)}; there are {', '.join(known)} and commands")
-        found = [
-            measure(name, known[name](), folder, not arguments.times_only) for name in names if name in known
-        ]
-        for rows in zip(*found, strict=True):
+        chosen = {name: known[name]() for name in names if name in known}
+        for rows in zip(*(race(name, case, folder) for name, case in chosen.items()), strict=True):
             print_table(rows)
         if "commands" in names:
             print_table(commands(arguments.data, folder))
+        if not arguments.times_only:
+            print_table(
+                [quality(name, case.train, case.test, folder) for name, case in chosen.items() if case.test]
+            )
 
 
 if __name__ == "__main__":

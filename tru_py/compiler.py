@@ -79,7 +79,7 @@ def compile(
     or a data frame.
     """
     options = Options(recipe, None if size is None else parse_size(size), attention, precision)
-    reading = Reading(format, tokenizer and os.fspath(tokenizer), columns, encoding, text_field)
+    reading = Reading(format, os.fspath(tokenizer) if tokenizer else None, columns, encoding, text_field)
     sources = list(inputs) if isinstance(inputs, list | tuple) else [inputs]
     check_output(output, [*sources, tokenizer])
     with spread_over(scheduler), timed() as seconds:

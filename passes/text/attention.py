@@ -1,7 +1,8 @@
 """Attention: what earlier tokens add to a state's prediction, by one ridge regression.
 
-Adding h to the prediction at a position gains about h·g − ½(h·g)² nats, where g = O[next] − E[O | state].
-So the tables that sum to h are the least-squares solution of h·g = 1 over all positions.
+Adding h to the prediction at a position gains about h·g − ½(h·g)²/(1 − p) nats, where p is the state's
+probability of the next token and g = O[next] − E[O | state]. So the tables that sum to h are the weighted
+least-squares solution of h·g = 1 − p over all positions.
 """
 
 from dataclasses import dataclass
@@ -34,10 +35,10 @@ class Tables:
 
 @kernel
 def _gradient(
-    ids: Array, following: Array, earlier: Array, states: Array, keeps: Array, outputs: Array, means: Array,
-    tables: Array, target: float, squared: bool, total: Array,
+    ids: Array, following: Array, earlier: Array, states: Array, keeps: Array, weights: Array,
+    outputs: Array, means: Array, tables: Array, target: float, squared: bool, total: Array,
 ) -> None:  # fmt: skip
-    """Add Σ (h·g − target)·g to the rows of `total` that each position uses, or Σ g² if `squared`.
+    """Add Σ (weight·h·g − target)·g to the rows of `total` that a position uses, or Σ weight·g² if `squared`.
 
     Row 4t + j holds token t's table j, and the states' rows follow. `keeps` is the window's fading factor.
     """
@@ -52,19 +53,20 @@ def _gradient(
         for at in range(start, start if squared else stop):
             one, two, three = 4 * earlier[at, 0], 4 * earlier[at, 1] + 1, 4 * earlier[at, 2] + 2
             latest, state = 4 * ids[at] + 3, first_state + states[at]
-            keep, miss = keeps[at] * np.float32(at > start), np.float32(-target)
+            keep, miss = keeps[at] * np.float32(at > start), np.float32(0)
             for j in range(rank):
                 window[j] = keep * window[j] + tables[latest, j]
             for j in range(rank):
                 rows = tables[one, j] + tables[two, j] + tables[three, j] + tables[state, j]
                 miss += (rows + window[j]) * pushes[at - start, j]
+            miss = np.float32(weights[at] * miss - target)
             for j in range(rank):
                 pushes[at - start, j] *= miss
         keep = np.float32(0)
         for at in range(stop - 1, start - 1, -1):
             if squared:
                 for j in range(rank):
-                    pushes[at - start, j] *= pushes[at - start, j]
+                    pushes[at - start, j] *= weights[at] * pushes[at - start, j]
             latest = 4 * ids[at] + 3
             for j in range(rank):
                 window[j] = keep * window[j] + pushes[at - start, j]
@@ -112,6 +114,8 @@ def solve_tables(
     basis = _basis(outputs, mixed.prior)
     outputs, means = product(outputs, basis), product(means, basis)
     following = ids[1:]
+    chances = each(lambda at: mixed.probabilities(states[at], following[at]), pieces(len(states), 1 << 18))
+    weights = 1 / np.maximum(1 - np.concatenate(chances), np.float32(1e-3))
     ids = np.where(np.arange(len(ids)) // _RUN % opening.restart_every == 0, opening.restarted(ids), ids)
     earlier = behind(ids, opening.start, OFFSETS)
     keeps = np.where(ids == opening.start, 0, np.exp(-FADE)).astype(np.float32)
@@ -121,7 +125,7 @@ def solve_tables(
     def gradient(tables: Array, target: float, squared: bool = False) -> Array:
         def over(part: slice) -> Array:
             total = ridges * tables if part.start == 0 else np.zeros_like(tables)
-            views = ids[part], following[part], earlier[part], states[part], keeps[part]
+            views = ids[part], following[part], earlier[part], states[part], keeps[part], weights[part]
             _gradient(*views, outputs, means, tables, target, squared, total)
             return total
 

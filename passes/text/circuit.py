@@ -1,7 +1,7 @@
 """A text model before lowering: what was solved from the counts, and the gains that weigh it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
 from typing import Self
@@ -36,6 +36,8 @@ _DEFAULTS = {
     "induction pair": [1.7, -0.2, 0.9],
 }
 COPY_LIMIT = 5.0  # on the length of what is copied; more fits real text slightly better, but loops
+# The log of the longest copy code. Tokens that the corpus lacks have traits that no fit has seen.
+LONGEST = {"source": 3.0, "target": 1.5}
 MATCH_SCORE = 3.0  # what a gain of 1 gives a full match
 FADE_RATE = 0.005  # what a gain of 1 takes off for each token of distance
 
@@ -49,6 +51,10 @@ class Gains:
 
     def vector(self) -> Array:
         return np.concatenate(list(self.groups.values()))
+
+    def with_faint_retrieval(self) -> Self:
+        """For a corpus too small to show what copying is worth."""
+        return replace(self, groups={**self.groups, "copy": [0.5, 0.5]})
 
     @classmethod
     def of(cls, vector: Array) -> Self:
@@ -101,8 +107,13 @@ class Circuit:
 
     def code_lengths(self, gains: Gains, side: str) -> Array:
         """(tokens, 1): the length of each copy code on the "source" or the "target" side."""
-        lengths = np.exp(np.minimum(self.copying.traits @ gains[side], 3))
+        lengths = np.exp(np.minimum(self.copying.traits @ gains[side], LONGEST[side]))
         return (lengths * (1 - self.starts) if side == "source" else lengths)[:, None]
+
+    def length_slopes(self, gains: Gains, side: str, tokens: Array) -> Array:
+        """(tokens, traits): how the log of their codes' lengths moves with each gain."""
+        traits = self.copying.traits[tokens]
+        return traits * (traits @ gains[side] < LONGEST[side])[:, None]
 
     @property
     def limit(self) -> float:

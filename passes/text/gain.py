@@ -64,7 +64,7 @@ def _echo_price(windows: list[Window]) -> float:
 
 def _losses(circuit: Circuit, contest: _Contest, gains: Gains, lengths: list[Array]) -> tuple[Array, Array]:
     """Each query's loss, and (queries, gains): its slope in each gain."""
-    window, rivals, traits = contest.window, contest.rivals, circuit.copying.traits
+    window, rivals = contest.window, contest.rivals
     sources = circuit.copying.codes[window.ids] * lengths[0][window.ids]
     targets = circuit.copying.codes[rivals] * lengths[1][rivals]
     outputs, prior_terms = circuit.factors.outputs[rivals], circuit.prior_terms[rivals]
@@ -86,8 +86,8 @@ def _losses(circuit: Circuit, contest: _Contest, gains: Gains, lengths: list[Arr
     slopes = [
         np.einsum("tqr,qr->qt", window.terms, errors @ outputs),
         errors @ prior_terms,
-        shares * by_position @ traits[window.ids],
-        errors * lifts @ traits[rivals],
+        shares * by_position @ circuit.length_slopes(gains, "source", window.ids),
+        errors * lifts @ circuit.length_slopes(gains, "target", rivals),
         np.column_stack(by_retriever),
     ]
     for index in range(len(RETRIEVERS)):

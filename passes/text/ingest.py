@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -18,7 +19,7 @@ _LEAD = 8  # tokens before a shard, more than any context holds
 
 def count_shard(contexts: Contexts, runs: Sequence[Array]) -> csr_array:
     """(states, tokens) counts of all but the first _LEAD tokens of each run, under their longest states."""
-    wide = np.uint32 if len(contexts) * contexts.tokens < 2**32 else np.uint64  # the narrow sort is faster
+    wide: Any = np.uint32 if len(contexts) * contexts.tokens < 2**32 else np.uint64  # narrow sorts faster
     cells = [contexts.match(run)[_LEAD - 1 : -1].astype(wide) * wide(contexts.tokens) for run in runs]
     following = np.concatenate([run[_LEAD:] for run in runs]).astype(wide)
     found, counts = np.unique(np.concatenate(cells) + following, return_counts=True)

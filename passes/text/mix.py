@@ -1,6 +1,7 @@
 """Focus and mix: Kneser-Ney smoothing, written as a prior and a sparse matrix of log-ratios."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,11 +24,31 @@ class Mix:
     totals: Array  # n: (states,)
     backoffs: Array  # γ: (states,)
     discounted: csr_array  # b: (states, tokens)
-    ratios: csr_array  # R = log(1 + b / (γ·p(w | parent))), on the cells of b
+    contexts: Contexts
     floor: int  # followers seen at most this often were left to the parent
 
+    def probabilities(self, states: Array, words: Array) -> Array:
+        """p(word | state) for each pair. The state -1 stands for the prior."""
+        found, share = np.zeros(len(states), np.float32), np.ones(len(states), np.float32)
+        at = np.flatnonzero(states >= 0)
+        states = states[at]
+        while len(at):
+            found[at] += share[at] * self.discounted[states, words[at]]
+            share[at] *= self.backoffs[states]
+            longer = states >= self.contexts.tokens
+            at, states = at[longer], self.contexts.parents[states[longer]]
+        return found + share * self.prior[words]
+
+    @cached_property
+    def ratios(self) -> csr_array:
+        """R = log(1 + b / (γ·p(w | parent))), on the cells of b."""
+        states = rows_of(self.discounted)
+        parents = np.where(states < self.contexts.tokens, -1, self.contexts.parents[states])
+        lower = self.backoffs[states] * self.probabilities(parents, self.discounted.indices)
+        return with_cells(self.discounted, np.log1p(self.discounted.data / lower))
+
     def figures(self) -> dict[str, Any]:
-        return {"cells": self.ratios.nnz, "count_floor": self.floor}
+        return {"cells": self.discounted.nnz, "count_floor": self.floor}
 
 
 def rows_of(matrix: csr_array) -> Array:
@@ -74,19 +95,6 @@ def _discount(counts: csr_array, floor: int) -> tuple[Array, Array, csr_array]:
     return totals, np.where(totals > 0, spared / np.maximum(totals, 1), 1), discounted
 
 
-def _parent_probabilities(discounted: csr_array, backoffs: Array, prior: Array, contexts: Contexts) -> Array:
-    """p(w | parent of c) at each cell (c, w)."""
-    states, words = rows_of(discounted), discounted.indices
-    found, share = np.zeros(len(states), np.float32), np.ones(len(states), np.float32)
-    for level in contexts.levels[1:]:  # cells are sorted by level, so those with another ancestor are a tail
-        tail = slice(discounted.indptr[level.start], None)
-        if len(states[tail]):
-            states[tail] = contexts.parents[states[tail]]
-            found[tail] += share[tail] * discounted[states[tail], words[tail]]
-            share[tail] *= backoffs[states[tail]]
-    return found + share * prior[words]
-
-
 def mix(followers: csr_array, contexts: Contexts) -> Mix:
     """Smooth the (states, tokens) counts of followers under their longest states."""
     exceeding = followers.nnz - np.cumsum(np.bincount(np.minimum(followers.data, 1000), minlength=1001))
@@ -97,7 +105,4 @@ def mix(followers: csr_array, contexts: Contexts) -> Mix:
     levels = [_discount(level, floor) for level in counts]
     totals, backoffs = (np.concatenate([level[i] for level in levels], dtype=np.float32) for i in (0, 1))
     discounted = vstack([level[2] for level in levels], format="csr")
-    discounted = with_cells(discounted, discounted.data)
-    lower = backoffs[rows_of(discounted)] * _parent_probabilities(discounted, backoffs, prior, contexts)
-    ratios = with_cells(discounted, np.log1p(discounted.data / lower))
-    return Mix(prior, totals, backoffs, discounted, ratios, floor)
+    return Mix(prior, totals, backoffs, with_cells(discounted, discounted.data), contexts, floor)

@@ -27,6 +27,6 @@ def opening_of(corpus: Corpus) -> Opening:
     start = vocabulary.start if vocabulary.adds_start else -1
     documents = np.count_nonzero(head == vocabulary.end)
     for line_break in corpus.line_breaks[:1]:
-        if documents < min(np.count_nonzero(head == line_break), _ENOUGH_DOCUMENTS):
+        if documents < min(int(np.count_nonzero(head == line_break)), _ENOUGH_DOCUMENTS):
             return Opening(line_break, start, 8)
     return Opening(vocabulary.end, start, 1 if documents * SHORT_DOCUMENT > len(head) else 8)

@@ -30,6 +30,7 @@ from tru_py.passes.text.trial import Trial
 from tru_py.progress import stage
 
 SAMPLE = 3_000_000  # tokens from which contexts and copy codes are drawn, at most
+TINY = 400  # tokens; a twentieth of fewer says nothing of the gains
 SMALL = 400_000  # tokens; up to here the shipped model is built afresh, and above it the trial's is updated
 SWEEPS = 3, 2  # of the spine, when building and when updating
 STEPS = 4, 3  # of the attention tables
@@ -97,8 +98,8 @@ def solve(corpus: Corpus, options: Options) -> tuple[Built, Gains, tuple[Score, 
     """A circuit of the whole corpus, with the gains and scores of one built without the held-back part."""
     length, runs = len(corpus.ids), held_runs(corpus)
     shape = plan(corpus.vocabulary, length, options)
-    if not runs:
-        return build(corpus, [slice(0, length)], shape), Gains(), ()
+    if length < TINY:
+        return build(corpus, [slice(0, length)], shape), Gains().with_faint_retrieval(), ()
     rest = build(corpus, around(runs, length), shape)
     gains, scores = calibrate(corpus, runs, rest)
     whole = build(corpus, [slice(0, length)], shape) if length <= SMALL else update(corpus, runs, rest)
@@ -110,7 +111,7 @@ def compile_text(corpus: Corpus, options: Options) -> Compiled:
     with stage("lower"):
         model, recalled = recall(lower(built.circuit, gains), corpus)
     prior = built.circuit.prior.astype(float)
-    figures = {
+    figures: dict[str, dict[str, Any]] = {
         "ingest": {"states_by_length": [level.stop - level.start for level in built.circuit.contexts.levels]},
         "focus": {"prior_entropy": float(-prior @ np.log(prior))},
         **built.figures,

@@ -24,7 +24,7 @@ def graph_table(graph: Any, name: str = "the graph", labels: Mapping[Any, str] |
     if not graph.is_directed():
         edges = [link for s, t, data in edges for link in [(s, t, data), (t, s, data)][: 1 + (s != t)]]
     keys = list(dict.fromkeys(key for _, _, data in edges for key in data))
-    columns = [[labels[edge[end]] for edge in edges] for end in (0, 1)]
+    columns: list[list[str | None]] = [[labels[edge[end]] for edge in edges] for end in (0, 1)]
     columns += [
         [None if (value := data.get(key)) is None else str(value) for _, _, data in edges] for key in keys
     ]

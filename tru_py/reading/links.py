@@ -73,7 +73,8 @@ def _links_of(table: Table, columns: str | None) -> tuple[pl.DataFrame, list[str
 def _gathered(sources: list[Any], reading: Reading) -> tuple[pl.DataFrame, list[str], list[str]]:
     """The links of all the sources, the nodes that they declare, and notes."""
     frames: dict[bool, list[pl.DataFrame]] = {}
-    names, nodes, notes = {}, [], []
+    nodes: list[str] = []
+    names, notes = {}, []
     for source in sources:
         table = _table(source, reading)
         nodes += table.nodes
