@@ -35,14 +35,14 @@ def statements(corpus: Corpus) -> Array:
 
 
 def _own_units(trace: list[BlockTrace], model: Model) -> tuple[Array, Array, Array]:
-    """For each prompt, the block, number and activation of its last firing unit, or a block of -1.
+    """For each prompt, the block, number and activation of its last firing memory, or a block of -1.
 
     Units are ordered by the length of their context, so no other prompt of two tokens shares that one.
     """
-    count, span = len(trace[0].activations), model.anatomy.subspaces["prediction"].span
+    count, limiter = len(trace[0].activations), model.anatomy.units[-1]
     blocks, units, activations = np.full(count, -1), np.zeros(count, int), np.ones(count)
     for index, step in enumerate(trace):
-        remembers = model.blocks[index].down[span, step.live_units].any(axis=0)  # a limiter does not
+        remembers = (index != limiter.block) | (step.live_units < limiter.start)
         for prompt, live in zip(*np.nonzero((step.activations[:, -1] > 0.5) & remembers), strict=True):
             blocks[prompt], units[prompt] = index, step.live_units[live]
             activations[prompt] = step.activations[prompt, -1, live]
