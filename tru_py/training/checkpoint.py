@@ -14,6 +14,8 @@ from tru_py.outputs import replacing
 from tru_py.training.judges import Check
 from tru_py.training.network import Network
 
+VERSION = 1
+
 
 @dataclass
 class History:
@@ -44,15 +46,16 @@ class State:
             for group, members in groups.items()
             for name, tensor in members.items()
         }
+        history = TypeAdapter(History).dump_json(self.history).decode()
         with replacing(path) as scratch:
-            scratch.write_bytes(
-                save(tensors, {"history": TypeAdapter(History).dump_json(self.history).decode()})
-            )
+            scratch.write_bytes(save(tensors, {"version": str(VERSION), "history": history}))
 
     def restore(self, path: Path) -> None:
         groups: dict[str, dict[str, Tensor]] = {}
         try:
             with safe_open(path, "pt") as stored:
+                if (version := int(stored.metadata()["version"])) > VERSION:
+                    raise TruError(f"the checkpoint {path} has version {version}; upgrade tru to resume it")
                 self.history = TypeAdapter(History).validate_json(stored.metadata()["history"])
                 for key in stored.keys():  # noqa: SIM118  (the file is no mapping)
                     group, name = key.split("/")
