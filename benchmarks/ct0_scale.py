@@ -4,14 +4,12 @@ python benchmarks/ct0_scale.py [--nodes 3000000] [--size 500MB]
 """
 
 import argparse
-import resource
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+from clock import TRU, print_table, timed
 from power_law import write_graph
 from scipy.sparse import csr_array
 from scipy.sparse.linalg import LinearOperator, svds
@@ -40,34 +38,30 @@ def mixed(adjacency: csr_array) -> LinearOperator:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", nargs="?", help="unused: the graph is generated")
     parser.add_argument("--nodes", type=int, default=3_000_000)
     parser.add_argument("--size", help="passed to tru compile; a tight one halves the rank")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         table, model = Path(folder, "links.csv"), Path(folder, "graph.gguf")
         hub = write_graph(table, arguments.nodes)
-        command = [Path(sys.executable).with_name("tru"), "compile", table, "-o", model, "--recipe", "ct0"]
-        began = time.perf_counter()
-        subprocess.run(
-            command + ["--size", arguments.size] * bool(arguments.size), check=True, stdout=sys.stderr
-        )
-        ours = time.perf_counter() - began
-        peak, size = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024, model.stat().st_size
+        options = ["--recipe", "ct0", *["--size", arguments.size] * bool(arguments.size)]
+        ours, size = timed([TRU, "compile", table, "-o", model, *options]), model.stat().st_size
         spectrum = np.array(stored_certificate(read_container(model)).passes["spine"]["spectrum"])
         operator = mixed(ingest(read_input([table], Reading()).data.summed()).adjacency)  # type: ignore[union-attr]
     began = time.perf_counter()
     values = svds(operator, len(spectrum), random_state=0)[1][::-1]
     theirs = time.perf_counter() - began
-    print(
-        "| nodes | largest hub | rank | tru compile | svds alone | ratio | worst σ gap | peak memory | file |"
-    )
-    print("|---|---|---|---|---|---|---|---|---|")
-    print(
-        f"| {arguments.nodes:,} | {hub:,} | {len(spectrum)} | {ours:.1f} s | {theirs:.1f} s "
-        f"| {theirs / ours:.1f} | {np.abs(spectrum / values - 1).max():.2%} | {peak / 1e9:.1f} GB "
-        f"| {size / 1e6:.0f} MB |"
-    )
+    row = {
+        "largest hub": hub,
+        "rank": len(spectrum),
+        "compile, s": ours.seconds,
+        "svds alone, s": theirs,
+        "ratio": theirs / ours.seconds,
+        "worst σ gap": f"{np.abs(spectrum / values - 1).max():.2%}",
+        "peak GB": ours.peak_bytes / 1e9,
+        "file MB": size / 1e6,
+    }
+    print_table([row])
 
 
 if __name__ == "__main__":
