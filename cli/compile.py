@@ -10,6 +10,7 @@ from tru_py.cli.terminal import (
     CLIFFORD_NOTE,
     counted,
     json_option,
+    megabytes,
     progress,
     say_json,
     say_labelled,
@@ -24,14 +25,8 @@ def _describe(summary: "Summary") -> list[tuple[str, str]]:
     shape, model = summary.shape, shlex.quote(summary.output)
     counts = counted(summary.counts)
     lines = [("read", f"{summary.format}: {counts}"), *(("", note) for note in summary.notes)]
-    lines.append(
-        (
-            "model",
-            f"{summary.recipe}: {shape['tokens']:,} tokens, width {shape['width']}, "
-            f"{shape['blocks']} blocks of {shape['heads']} heads and {shape['units']:,} units, "
-            f"{summary.bytes / 1e6:.1f} MB",
-        )
-    )
+    parts = counted({name: shape[name] for name in ("tokens", "blocks", "heads", "units")})
+    lines.append(("model", f"{summary.recipe}: {parts}, width {shape['width']}, {megabytes(summary.bytes)}"))
     for score in summary.scores:
         baselines = ", ".join(f"{name} {value:,.4g}" for name, value in score.baselines.items())
         lines.append(("score", f"{score.measure} {score.value:,.4g} ({baselines}) on {score.data}"))
@@ -42,7 +37,8 @@ def _describe(summary: "Summary") -> list[tuple[str, str]]:
     if summary.attention == "clifford":
         lines.append(("", CLIFFORD_NOTE))
     else:
-        lines.append(("", f'llama-completion -m {model} -no-cnv -n 64 -p "PROMPT"'))
+        ask = '-n 64 -p "PROMPT"' if summary.format == "text" else "-n 1 -p NODE"
+        lines.append(("", f"llama-completion -m {model} -no-cnv {ask}"))
     return lines
 
 

@@ -42,6 +42,10 @@ def counted(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {names[name].replace('_', ' ')}" for name, count in counts.items())
 
 
+def megabytes(size: int) -> str:
+    return f"{size / 1e6:,.1f} MB" if size >= 1e6 else f"{size / 1e3:.0f} kB"
+
+
 def say_json(result: Any) -> None:
     """Print dataclasses and plain values as JSON."""
     click.echo(json.dumps(result, indent=2, allow_nan=False, default=asdict))

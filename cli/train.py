@@ -11,6 +11,7 @@ from tru_py.cli.terminal import (
     CLIFFORD_NOTE,
     counted,
     json_option,
+    megabytes,
     one_line,
     progress,
     say,
@@ -61,7 +62,7 @@ def _describe(run: "Trained") -> list[tuple[str, str]]:
         ("train", f"{weights}, {settings.attention} attention, {settings.steps:,} steps on {run.device}")
     )
     lines.append(
-        ("model", f"step {run.best_step:,}: {run.shape['parameters']:,} parameters, {run.bytes / 1e6:.1f} MB")
+        ("model", f"step {run.best_step:,}: {run.shape['parameters']:,} parameters, {megabytes(run.bytes)}")
     )
     if settings.steps and not run.best_step:
         lines.append(("", "no step beat the start on the validation text, so its weights are unchanged"))
