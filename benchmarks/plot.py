@@ -20,7 +20,7 @@ def main() -> None:
     for name, seconds, perplexity in rows():
         colour = next(colour for peer, colour in COLOURS.items() if name.startswith(peer))
         axes.scatter(seconds, perplexity, color=colour)
-        offset, side = ((-7, -3), "right") if seconds > 200 or name == "tru" else ((7, -1), "left")
+        offset, side = ((-7, -3), "right") if seconds > 200 or name == "tru" else ((7, 1), "left")
         label = name.replace("`", "")
         axes.annotate(label, (seconds, perplexity), offset, textcoords="offset points", ha=side, color=colour)
     axes.set(xscale="log", xlabel="Build time on two cores, seconds", ylabel="Penn Treebank test perplexity")
