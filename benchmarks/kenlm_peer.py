@@ -8,9 +8,9 @@ import numpy as np
 from clock import Run, timed
 
 from tru_py.aliases import Array
+from tru_py.evaluation.text import WINDOW, windows
 
 LMPLZ = ("lmplz", "-o", "5", "-S", "2G", "--discount_fallback")
-WINDOW = 512
 _LINE = 1 << 16  # tokens; line breaks are tokens of their own, so KenLM's sentences need not end at them
 
 
@@ -26,8 +26,7 @@ def build(text: Path, scratch: Path) -> Run:
 
 def judged_positions(length: int) -> Array:
     """The positions of a stream whose tokens `llama-perplexity -c 512` scores."""
-    starts = np.arange(length // WINDOW) * WINDOW
-    return (starts[:, None] + np.arange(WINDOW // 2 + 1, WINDOW)).ravel()
+    return np.concatenate([np.arange(w.first, w.stop) for w in windows(length, WINDOW, every_token=False)])
 
 
 def _as_text(ids: Array, line: int) -> str:

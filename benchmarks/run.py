@@ -37,7 +37,7 @@ def quality(name: str, train: Path, test: Path, folder: Path) -> dict[str, Any]:
     vocabulary = stored_vocabulary(read_container(model))
     trained = read_input([train], Reading(format="text"), vocabulary=vocabulary).data
     (tested,) = llama_cpp.token_ids(model, [test.read_text("utf-8").removesuffix("\n")], special=False)
-    opened = np.append(np.int32(vocabulary.start), tested) if vocabulary.adds_start else tested
+    opened = vocabulary.opened(tested[None])[0]
     ours = llama_cpp.perplexity(model, test)
     theirs = kenlm_peer.perplexity(np.asarray(trained.ids), opened, folder)  # type: ignore[union-attr]
     row = {"corpus": name, "tru": ours, "KenLM": theirs, "ratio": f"{ours / theirs:.2f}"}

@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 
 from tru_py.aliases import Array
 from tru_py.compiled import Score
-from tru_py.evaluation.bigram import bigram_log_probabilities
+from tru_py.evaluation.bigram import held_back_perplexity
 from tru_py.evaluation.link_baselines import recent_baselines
 from tru_py.evaluation.link_trial import auc_samples, link_scores, link_trial
 from tru_py.evaluation.ranking import auc
@@ -39,10 +39,8 @@ def stream_scores(model: Model, pairs: csr_array, runs: Sequence[Array]) -> tupl
     previous, following = (
         np.concatenate([run[part] for run in runs]) for part in (slice(-1), slice(1, None))
     )
-    bigram = float(np.exp(-bigram_log_probabilities(pairs, previous, following).mean()))
-    value = float(np.exp(-sum(each(total, runs)) / len(following)))
-    data = f"{len(following):,} held-back tokens of the input, by a model of the rest"
-    return (Score("perplexity", value, {"bigram": bigram}, data),)
+    loss = -sum(each(total, runs)) / len(following)
+    return (held_back_perplexity(loss, pairs, previous, following),)
 
 
 def graph_scores(model: Model, targets: Array, rest: Links, held: Links) -> tuple[Score, ...]:

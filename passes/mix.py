@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from tru_py.aliases import Array
-from tru_py.passes.sparse import among, ends, sparse_product
+from tru_py.passes.sparse import among, ends, scaled, sparse_product
 from tru_py.passes.svd import Operator
 
 TWO_HOP = 0.5  # γ
@@ -20,11 +20,6 @@ class Mix:
     operator: Operator
     rows: Array  # (nodes,) mask: the nodes that a link leaves
     columns: Array  # the nodes that a link enters
-
-
-def _scaled(matrix: csr_array, rows: Array, columns: Array) -> csr_array:
-    data = matrix.data * np.repeat(rows, np.diff(matrix.indptr)) * columns[matrix.indices]
-    return csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
 def _one_and_two_hops(direct: csr_array, first: csr_array, second: csr_array, block: Array) -> Array:
@@ -41,9 +36,9 @@ def mix(adjacency: csr_array, focus: Array, two_hop: float = TWO_HOP) -> Mix:
     direct, first, second = (
         part.astype(dtype)
         for part in (
-            _scaled(among(adjacency, rows, columns), root[rows], root[columns]),
-            _scaled(among(adjacency, rows, middle), root[rows], two_hop * plain),
-            _scaled(among(adjacency, middle, columns), plain, root[columns]),
+            scaled(among(adjacency, rows, columns), root[rows], root[columns]),
+            scaled(among(adjacency, rows, middle), root[rows], two_hop * plain),
+            scaled(among(adjacency, middle, columns), plain, root[columns]),
         )
     )
     back = [csr_array(part.T) for part in (direct, second, first)]

@@ -47,6 +47,12 @@ def among(matrix: csr_array, rows: Array, columns: Array) -> csr_array:
     return csr_array((matrix.data[kept], renumbered, starts), shape=shape)
 
 
+def scaled(matrix: csr_array, rows: Array, columns: Array) -> csr_array:
+    """diag(rows) · matrix · diag(columns), on the same cells."""
+    data = matrix.data * np.repeat(rows, np.diff(matrix.indptr)) * columns[matrix.indices]
+    return csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
 def ends(adjacency: csr_array) -> tuple[Array, Array]:
     """Masks of the nodes that a link leaves, and of those that a link enters."""
     entered = np.zeros(adjacency.shape[1], bool)

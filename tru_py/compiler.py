@@ -12,7 +12,7 @@ from tru_py.options import Options, parse_size
 from tru_py.outputs import check_output
 from tru_py.passes.recipes import run_recipe
 from tru_py.progress import stage, timed
-from tru_py.reading.inputs import read_input
+from tru_py.reading.inputs import listed, read_input
 from tru_py.reading.request import Input, Reading
 from tru_py.shards import spread_over
 from tru_py.storage.container import write_container
@@ -80,7 +80,7 @@ def compile(
     """
     options = Options(recipe, None if size is None else parse_size(size), attention, precision)
     reading = Reading(format, os.fspath(tokenizer) if tokenizer else None, columns, encoding, text_field)
-    sources = list(inputs) if isinstance(inputs, list | tuple) else [inputs]
+    sources = listed(inputs)
     check_output(output, [*sources, tokenizer])
     with spread_over(scheduler), timed() as seconds:
         summary = compile_input(read_input(sources, reading, output), output, options)

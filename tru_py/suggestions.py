@@ -70,9 +70,7 @@ class Suggester:
 
     def _logits(self, walks: Array, new: bool) -> Array:
         vocabulary, sources = self.model.vocabulary, walks[:, -1]
-        prompts = walks[:, 1 - self.model.context_length :]
-        if vocabulary.adds_start:
-            prompts = np.insert(prompts, 0, vocabulary.start, axis=1)
+        prompts = vocabulary.opened(walks[:, 1 - self.model.context_length :])
         logits = self._forward.read_out(self._forward.residual(prompts)[:, -1])
         logits[:, :FIRST_WORD] = -np.inf
         if new or not self.of_walks:  # a walk may stay where it is, but a link goes elsewhere

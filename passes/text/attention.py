@@ -20,6 +20,7 @@ from tru_py.threads import each, kernel, pieces, product
 
 OFFSETS = 3
 FADE = 0.2  # the window's weights fall by e^-FADE a token
+LATEST_SHARE = -np.expm1(-FADE)  # of the window's whole weight, on its latest token
 RIDGES = (2.5, 3.5, 6.0, 10.0)  # the offsets' tables, then the window's
 STATE_RIDGE = 2.0
 DOUBT = 0.005  # each use of a row adds this share of its ridge, spread over the rank
@@ -79,9 +80,9 @@ def _gradient(
                     total[row, j] += pushes[at - start, j]
 
 
-def _expected_outputs(mixed: Mix, contexts: Contexts, outputs: Array) -> Array:
+def _expected_outputs(mixed: Mix, outputs: Array) -> Array:
     """E[O | state] under the smoothed counts."""
-    own = sparse_product(mixed.discounted, outputs)
+    contexts, own = mixed.contexts, sparse_product(mixed.discounted, outputs)
     own[: contexts.tokens] += np.outer(mixed.backoffs[: contexts.tokens], mixed.prior @ outputs)
     return contexts.accumulate(own, mixed.backoffs)
 
@@ -103,14 +104,14 @@ def _ridges(ids: Array, states: Array, contexts: Contexts, rank: int) -> Array:
 def solve_tables(
     ids: Array,
     opening: Opening,
-    contexts: Contexts,
     mixed: Mix,
     outputs: Array,
     steps: int,
     start: Tables | None = None,
 ) -> Tables:
     """`steps` of preconditioned conjugate gradients on the positions of `ids`, from `start` or from zero."""
-    states, means = contexts.match(ids)[:-1], _expected_outputs(mixed, contexts, outputs)
+    contexts = mixed.contexts
+    states, means = contexts.match(ids)[:-1], _expected_outputs(mixed, outputs)
     basis = _basis(outputs, mixed.prior)
     outputs, means = product(outputs, basis), product(means, basis)
     following = ids[1:]

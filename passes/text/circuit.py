@@ -10,7 +10,7 @@ import numpy as np
 
 from tru_py.aliases import Array
 from tru_py.passes.text import identity
-from tru_py.passes.text.attention import FADE, OFFSETS, Tables
+from tru_py.passes.text.attention import LATEST_SHARE, OFFSETS, Tables
 from tru_py.passes.text.compression import Compressed, compress
 from tru_py.passes.text.contexts import Contexts
 from tru_py.passes.text.opening import Opening
@@ -131,6 +131,6 @@ class Circuit:
         size, depth = self.plan.head_size, self.plan.depth
         ranks = [size - identity.WIDTH * (offset < depth) for offset in range(OFFSETS)] + [size]
         tables = self.tables.tokens.copy()
-        tables[self.starts > 0, OFFSETS] *= -np.expm1(-FADE)  # it takes the window's whole missing weight
+        tables[self.starts > 0, OFFSETS] *= LATEST_SHARE  # it takes the window's whole missing weight
         counts = self.counts[self.roles] + 0.5
         return compress(tables, features, counts, self.factors.outputs, depth * identity.WIDTH, ranks)

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from tru_py.aliases import Array
 from tru_py.compiled import Score
-from tru_py.evaluation.bigram import bigram_log_probabilities
+from tru_py.evaluation.bigram import held_back_perplexity
 from tru_py.passes.text.circuit import RETRIEVERS, Circuit, Gains
 from tru_py.passes.text.stream import evenly
 from tru_py.passes.text.trial import Trial, Window, softmax_rows
@@ -97,7 +97,7 @@ def _losses(circuit: Circuit, contest: _Contest, gains: Gains, lengths: list[Arr
 
 
 def _windows(trial: Trial, parity: int, most: int, short_too: bool) -> list[Window]:
-    """Windows on about `most` of the even positions, or of the odd ones, read whole or as short prompts."""
+    """Windows on about `most` of one half of the positions, read whole or as short prompts."""
     every, prompts = trial.circuit.opening.restart_every, [p for p in trial.prompts if len(p) > parity + 1]
     readings = [(ids, every == 1) for ids in prompts]
     if short_too and every > 1:
@@ -119,7 +119,7 @@ def _pulls() -> Array:
 
 
 def fit_gains(trial: Trial) -> Gains:
-    """L-BFGS on the even positions, in coordinates where the slopes at the defaults are white."""
+    """L-BFGS on half of the positions, in coordinates where the slopes at the defaults are white."""
     circuit, defaults = trial.circuit, Gains().vector()
     windows = _windows(trial, 0, FITTED, short_too=True)
     price = _echo_price(windows)
@@ -151,7 +151,7 @@ def fit_gains(trial: Trial) -> Gains:
 
 
 def held_back_scores(trial: Trial, gains: Gains, pairs: csr_array) -> tuple[Score, ...]:
-    """Perplexity at the odd positions, which the fit has not seen, beside a bigram model of `pairs`."""
+    """Perplexity at the positions that the fit has not seen, beside a bigram model of `pairs`."""
     windows = _windows(trial, 1, max(SCORED_LOGITS // len(trial.circuit.prior), 256), short_too=False)
     if not windows:
         return ()
@@ -162,7 +162,5 @@ def held_back_scores(trial: Trial, gains: Gains, pairs: csr_array) -> tuple[Scor
 
     previous = trial.circuit.roles[np.concatenate([window.ids[window.queries] for window in windows])]
     following = np.concatenate([window.targets for window in windows])
-    bigram = float(np.exp(-bigram_log_probabilities(pairs, previous, following).mean()))
-    value = float(np.exp(np.concatenate(each(losses, windows)).mean(dtype=float)))
-    data = f"{len(following):,} held-back tokens of the input, by a model of the rest"
-    return (Score("perplexity", value, {"bigram": bigram}, data),)
+    loss = np.concatenate(each(losses, windows)).mean(dtype=float)
+    return (held_back_perplexity(loss, pairs, previous, following),)

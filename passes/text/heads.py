@@ -6,7 +6,7 @@ from tru_py.aliases import Array
 from tru_py.anatomy import Head
 from tru_py.model import Block
 from tru_py.passes.text import identity, rope
-from tru_py.passes.text.attention import FADE, OFFSETS
+from tru_py.passes.text.attention import FADE, LATEST_SHARE, OFFSETS
 from tru_py.passes.text.circuit import FADE_RATE, MATCH_SCORE, RETRIEVERS, Gains
 from tru_py.passes.text.compression import Compressed
 from tru_py.passes.text.plan import HEADS
@@ -53,7 +53,7 @@ def fill_context_heads(block: Block, residual: Residual, tables: Compressed, gai
             name, purpose = f"offset {index + 1}", f"adds what the token {index + 1} back predicts"
         else:
             _fade(query, key, residual.one, FADE)
-            still, weight = rope.first_still(plan.head_size), -np.expm1(-FADE)
+            still, weight = rope.first_still(plan.head_size), LATEST_SHARE
             query[still, residual.one], key[still, residual.marks["start"]] = -np.log(weight), 1 / START_FLAG
             name, purpose, gain = "window", "adds what the last few tokens predict together", gain / weight
         value[: len(reads), residual.marks["start"]] = reads[:, 0] / START_FLAG

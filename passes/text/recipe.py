@@ -61,9 +61,7 @@ def build(corpus: Corpus, spans: Sequence[slice], shape: Plan) -> Built:
         factors, spine_figures = first_factors(mixed, shape.rank)
         factors = refine(mixed, factors, SWEEPS[0])
     with stage("attention"):
-        tables = solve_tables(
-            _positions(corpus, spans, opening), opening, contexts, mixed, factors.outputs, STEPS[0]
-        )
+        tables = solve_tables(_positions(corpus, spans, opening), opening, mixed, factors.outputs, STEPS[0])
     with stage("retrieval"):
         counts = followers.sum(axis=0)
         copied = copying(ids, counts, shape.copy_width)
@@ -82,7 +80,7 @@ def update(corpus: Corpus, spans: Sequence[slice], built: Built) -> Built:
         factors = refine(mixed, old.factors, SWEEPS[1])
     with stage("attention"):
         ids = _positions(corpus, [slice(0, len(corpus.ids))], old.opening)
-        tables = solve_tables(ids, old.opening, old.contexts, mixed, factors.outputs, STEPS[1], old.tables)
+        tables = solve_tables(ids, old.opening, mixed, factors.outputs, STEPS[1], old.tables)
     circuit = replace(old, counts=followers.sum(axis=0), prior=mixed.prior, factors=factors, tables=tables)
     return Built(circuit, followers, {**built.figures, "mix": mixed.figures()})
 

@@ -13,13 +13,12 @@ PASSAGE = 384  # tokens
 FREQUENCY_POWER = 0.2
 OWN_SHARE = 0.1  # of a code that is random, which parts tokens that always occur together
 ITERATIONS = 2
-TRAITS = ("rarity", "commonness", "burstiness")
 
 
 @dataclass(frozen=True, eq=False)
 class Copying:
     codes: Array  # (tokens, copy width) of unit length; tokens of one topic point the same way
-    traits: Array  # (tokens, TRAITS), each within about ±2
+    traits: Array  # (tokens, 3): rarity, commonness and burstiness, each within about ±2
 
 
 def _unit(rows: Array) -> Array:

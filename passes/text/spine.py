@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from tru_py.aliases import Array
+from tru_py.passes.sparse import scaled
 from tru_py.passes.svd import spine_figures, truncated_svd
 from tru_py.passes.text.mix import Mix, rows_of, with_cells
 from tru_py.threads import each, gram, kernel, product
@@ -107,8 +108,8 @@ def _sides(mixed: Mix) -> tuple[_Side, _Side]:
 
 def _solve(side: _Side, rows: Array, other: _Side, others: Array, stride: float) -> Array:
     """Better `rows` for fixed `others`, found in the basis where the unseen cells' term is diagonal."""
-    scaled = others * np.sqrt(other.unseen)[:, None]
-    strengths, basis = (part.astype(np.float32) for part in np.linalg.eigh(gram(scaled, scaled)))
+    weighted = others * np.sqrt(other.unseen)[:, None]
+    strengths, basis = (part.astype(np.float32) for part in np.linalg.eigh(gram(weighted, weighted)))
     turned, cells, result = product(others, basis), side.weights, np.empty_like(rows)
 
     def improve(piece: slice) -> None:
@@ -126,13 +127,12 @@ def _solve(side: _Side, rows: Array, other: _Side, others: Array, stride: float)
 def first_factors(mixed: Mix, rank: int) -> tuple[Factors, dict[str, Any]]:
     """A start from the SVD of R with rows scaled by (n + 1)^¼ and columns by q^¼, and that SVD's figures."""
     by_row, by_column = (mixed.totals + 1) ** 0.25, mixed.prior**0.25
-    ratios = mixed.ratios
-    scaled = with_cells(ratios, ratios.data * by_row[rows_of(ratios)] * by_column[ratios.indices])
-    spine = truncated_svd(scaled, rank, iterations=1)
+    evened = scaled(mixed.ratios, by_row, by_column)
+    spine = truncated_svd(evened, rank, iterations=1)
     states, outputs = spine.sources() / by_row[:, None], spine.targets() / by_column[:, None]
     lengths = [np.sqrt(np.einsum("ij,ij->j", side, side)) + 1e-20 for side in (states, outputs)]
     balance = np.sqrt(lengths[0] / lengths[1])
-    return Factors(states / balance, outputs * balance), spine_figures(scaled, spine)
+    return Factors(states / balance, outputs * balance), spine_figures(evened, spine)
 
 
 def refine(mixed: Mix, factors: Factors, sweeps: int) -> Factors:

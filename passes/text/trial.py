@@ -7,7 +7,7 @@ import numpy as np
 
 from tru_py.aliases import Array
 from tru_py.passes.text import rope
-from tru_py.passes.text.attention import FADE, OFFSETS
+from tru_py.passes.text.attention import FADE, LATEST_SHARE, OFFSETS
 from tru_py.passes.text.circuit import FADE_RATE, MATCH_SCORE, RETRIEVERS, Circuit, Gains
 from tru_py.passes.text.stream import behind, since
 
@@ -58,9 +58,7 @@ class Trial:
 
     def __init__(self, circuit: Circuit, runs: Sequence[Array]) -> None:
         self.circuit = circuit
-        vocabulary = circuit.vocabulary
-        lead = np.array([vocabulary.start] * vocabulary.adds_start, np.int32)
-        self.prompts = [np.concatenate([lead, run]) for run in runs]
+        self.prompts = [circuit.vocabulary.opened(run[None])[0] for run in runs]
         features = circuit.features(Gains())
         compressed = circuit.compressed(features)
         self._tables = [compressed.table(index, features) for index in range(OFFSETS + 1)]
@@ -81,11 +79,12 @@ class Trial:
         ids, boundary = (circuit.opening.restarted(ids), circuit.opening.start) if restarted else (ids, -1)
         starts, positions = circuit.starts[ids], np.arange(len(ids))
         distances = queries[:, None] - positions
-        within = (distances >= 0) & (distances <= since(ids, boundary)[queries, None])
+        reach = since(ids, boundary)[queries]
+        within = (distances >= 0) & (distances <= reach[:, None])
         roles, earlier = circuit.roles[ids], behind(ids, boundary, OFFSETS)
         states = circuit.contexts.match(roles)[queries]
         for back in range(circuit.plan.depth - 1, -1, -1):  # a state cannot reach past a start token
-            longer = (states >= circuit.contexts.first_of(back + 2)) & (since(ids, boundary)[queries] <= back)
+            longer = (states >= circuit.contexts.first_of(back + 2)) & (reach <= back)
             states = np.where(longer, circuit.contexts.parents[states], states)
         faded = rope.faded(np.arange(-len(ids), len(ids)))[distances + len(ids)]
 
@@ -96,7 +95,7 @@ class Trial:
         own = self._totals[roles[queries]]
         terms = [own, self._totals[states] - own, circuit.tables.states[states]]
         terms += [self._tables[offset][earlier[queries, offset]] for offset in range(OFFSETS)]
-        terms.append(fading @ self._tables[OFFSETS][ids] / np.float32(-np.expm1(-FADE)))
+        terms.append(fading @ self._tables[OFFSETS][ids] / np.float32(LATEST_SHARE))
 
         recent = np.column_stack([ids, earlier])
         fades = -FADE_RATE * faded * (1 - starts)

@@ -39,11 +39,9 @@ class Logits:
 
     def __init__(self, model: Model, dtype: type = np.float64) -> None:
         self.forward = Forward(model, dtype)
-        self.opening = [model.vocabulary.start] if model.vocabulary.adds_start else []
 
     def _residual(self, sources: Array) -> Array:
-        prompts = np.column_stack([*(np.full(len(sources), token) for token in self.opening), sources])
-        return self.forward.residual(prompts)[:, -1]
+        return self.forward.residual(self.forward.model.vocabulary.opened(sources[:, None]))[:, -1]
 
     def rows(self, sources: Array) -> Array:
         return self.forward.read_out(self._residual(sources))

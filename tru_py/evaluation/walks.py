@@ -87,14 +87,12 @@ def _batches(walks: list[Array], model: Model) -> Iterator[Array]:
 
 def _outcomes(forward: Forward, counts: WalkCounts, walks: Array) -> dict[str, Array]:
     """For each model, (2, steps): the reciprocal rank and the log-probability of each known next node."""
-    vocabulary = forward.model.vocabulary
-    opened = np.column_stack([np.full(len(walks), vocabulary.start), walks[:, :-1]])
-    residual = forward.residual(opened)[:, 1:] if vocabulary.adds_start else forward.residual(walks[:, :-1])
     asked = (walks[:, :-1] >= FIRST_WORD) & (walks[:, 1:] >= FIRST_WORD)
     if not asked.any():
         return {}
-    opened[:, 0] = END
-    before, last, answers = opened[:, :-1][asked], walks[:, :-1][asked], walks[:, 1:][asked] - FIRST_WORD
+    residual = forward.residual(forward.model.vocabulary.opened(walks[:, :-1]))[:, 1 - walks.shape[1] :]
+    earlier = np.insert(walks[:, :-2], 0, END, axis=1)
+    before, last, answers = earlier[asked], walks[:, :-1][asked], walks[:, 1:][asked] - FIRST_WORD
 
     def judged(logits: Array) -> Array:
         own = logits[np.arange(len(answers)), answers]

@@ -6,12 +6,17 @@ from itertools import chain
 from typing import Any
 
 from tru_py.errors import TruError
-from tru_py.reading.records import first_record, record_text, records, text_fields, usual_fields
+from tru_py.reading.records import (
+    RECORD_SUFFIXES,
+    first_record,
+    record_text,
+    records,
+    text_fields,
+    usual_fields,
+)
 from tru_py.reading.request import Reading
 from tru_py.reading.sources import Found, NotText, Source
 from tru_py.reading.spool import Spool
-
-_RECORD_SUFFIXES = (".jsonl", ".ndjson")
 
 
 def _next_fields(place: str, record: dict[str, Any], earlier: tuple[str, ...]) -> tuple[str, ...]:
@@ -48,7 +53,7 @@ def _documents(
     rest = source.chunks(reading.encoding)
     head = next(rest)
     chunks = chain([head], rest)
-    if source.suffix not in _RECORD_SUFFIXES:
+    if source.suffix not in RECORD_SUFFIXES:
         record = first_record(head)
         # A folder's JSON that is not a corpus, such as a settings file, is text like any other.
         if record is None or (source.in_folder and not text_fields(record, reading.text_field)):

@@ -5,11 +5,10 @@ from typing import Any
 from tru_py.errors import TruError
 from tru_py.reading.headers import named_columns
 from tru_py.reading.layout import Layout, first_lines, holds_numeric_links, holds_walks, layout
-from tru_py.reading.records import first_record
+from tru_py.reading.records import RECORD_SUFFIXES, first_record
 from tru_py.reading.request import Reading
 from tru_py.reading.sources import NotText, Source
 
-RECORDS = (".jsonl", ".ndjson")
 GRAPHS = (".graphml", ".gexf")
 PARQUET = (".parquet", ".pq")
 _TABLES = (".csv", ".tsv", ".tab", ".edges", ".edgelist", ".el")
@@ -30,7 +29,7 @@ def container_of(source: Source, encoding: str | None) -> str:
     for kind in ("graphml", "gexf"):
         if opening.startswith(("<?xml", f"<{kind}")) and f"<{kind}" in opening:
             return kind
-    return "records" if source.suffix in RECORDS or first_record(head) else "rows"
+    return "records" if source.suffix in RECORD_SUFFIXES or first_record(head) else "rows"
 
 
 def _links_as_records(lines: list[str]) -> bool:

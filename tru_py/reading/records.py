@@ -8,6 +8,7 @@ from typing import Any
 
 from tru_py.errors import TruError
 
+RECORD_SUFFIXES = (".jsonl", ".ndjson")
 MAX_RECORD = 1 << 28  # characters in a line of JSON Lines, or in a whole array
 
 # Fields that hold a document, in order of preference. Those of a group are joined by line breaks.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tru_py.errors import TruError
-from tru_py.reading.records import record_text, records, text_fields
+from tru_py.reading.records import RECORD_SUFFIXES, record_text, records, text_fields
 from tru_py.reading.request import Reading
 from tru_py.reading.sources import Found
 from tru_py.tokenizing.base import Tokenizer
@@ -40,7 +40,7 @@ def _pair(place: str, record: dict[str, Any], named: str | None) -> Pair:
 
 def _pairs(found: Found, reading: Reading) -> Iterator[Pair]:
     for source in found.sources:
-        if not source.in_folder or source.suffix in (".jsonl", ".ndjson", ".json"):
+        if not source.in_folder or source.suffix in (*RECORD_SUFFIXES, ".json"):
             for place, record in records(source.name, source.chunks(reading.encoding)):
                 yield _pair(place, record, reading.text_field)
 
