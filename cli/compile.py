@@ -8,7 +8,7 @@ import click
 import tru_py
 from tru_py.cli.terminal import (
     CLIFFORD_NOTE,
-    counted,
+    folder_options,
     json_option,
     megabytes,
     progress,
@@ -16,6 +16,7 @@ from tru_py.cli.terminal import (
     say_labelled,
 )
 from tru_py.options import ATTENTIONS, FORMATS, PRECISIONS, RECIPES
+from tru_py.wording import counted
 
 if TYPE_CHECKING:
     from tru_py.compiler import Summary
@@ -68,6 +69,7 @@ def _describe(summary: "Summary") -> list[tuple[str, str]]:
     "--precision", type=click.Choice(PRECISIONS), default="auto", help="f32 stores every tensor as F32."
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Count the shards of a text on this Dask cluster.")
+@folder_options
 @json_option
 def compile_command(inputs: tuple[str, ...], output: str, as_json: bool, **options: Any) -> None:
     """Compile text, links or walks into a GGUF model. INPUT is a file, a folder, or - for standard input.

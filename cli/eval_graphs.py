@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import tru_py
-from tru_py.cli.terminal import counted, json_option, one_line, progress, say, say_json, say_table
+from tru_py.cli.terminal import json_option, one_line, progress, say, say_json, say_table
 from tru_py.options import RECIPES
+from tru_py.wording import counted
 
 if TYPE_CHECKING:
     from tru_py.evaluation.ranking import Estimate

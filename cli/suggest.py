@@ -13,7 +13,7 @@ import click
 import tru_py
 from tru_py.cli.terminal import json_option, plain, say_table
 from tru_py.errors import TruError
-from tru_py.outputs import check_output, replacing
+from tru_py.outputs import SUGGESTIONS, check_output, replacing
 
 if TYPE_CHECKING:
     from tru_py.suggestions import Suggestions
@@ -95,12 +95,15 @@ def suggest_command(
     if as_csv and as_json:
         raise TruError("choose one of --csv and --json")
     if output is not None:
-        check_output(output, [model, asked["sources"]])
+        check_output(output, SUGGESTIONS, [model, asked["sources"]])
         as_json = as_json or (not as_csv and output.lower().endswith(".json"))
     suggester = tru_py.Suggester(model)
     answers = suggester.answers(_queries(suggester, **asked), k, new)
     if output is not None:
-        with replacing(output) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        with (
+            replacing(output, SUGGESTIONS) as scratch,
+            scratch.open("w", encoding="utf-8", newline="") as file,
+        ):
             file.writelines((_json if as_json else _csv)(answers))
     elif as_json or as_csv:
         for text in (_json if as_json else _csv)(answers):

@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
@@ -15,6 +15,16 @@ from tru_py.progress import listening
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 CLIFFORD_NOTE = "llama.cpp, Ollama and transformers refuse Clifford attention; they run `rotor`"
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def folder_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        click.option("--no-ignore", is_flag=True, help="Also read what a folder's .gitignore names."),
+        click.option("--exclude", multiple=True, metavar="GLOB", help="Skip these files of a folder."),
+        click.option("--include", multiple=True, metavar="GLOB", help="Read only these files of a folder."),
+    ):
+        command = option(command)
+    return command
 
 
 def plain(text: str) -> str:
@@ -34,12 +44,6 @@ def say_labelled(lines: Sequence[tuple[str, str]]) -> None:
     """Print a summary: each line after a short label, which may be empty."""
     for label, line in lines:
         say(f"{label:<6}{one_line(line)}")
-
-
-def counted(counts: Mapping[str, int]) -> str:
-    """As in "1 document, 5,000 tokens", from plural names."""
-    names = {name: name.removesuffix("s") if count == 1 else name for name, count in counts.items()}
-    return ", ".join(f"{count:,} {names[name].replace('_', ' ')}" for name, count in counts.items())
 
 
 def megabytes(size: int) -> str:

@@ -9,7 +9,7 @@ import click
 import tru_py
 from tru_py.cli.terminal import (
     CLIFFORD_NOTE,
-    counted,
+    folder_options,
     json_option,
     megabytes,
     one_line,
@@ -20,6 +20,7 @@ from tru_py.cli.terminal import (
 )
 from tru_py.options import ATTENTIONS
 from tru_py.training.settings import DEFAULT_PRESET, DEVICES, PRESETS
+from tru_py.wording import counted
 
 if TYPE_CHECKING:
     from tru_py.training.reports import Progress, Trained
@@ -114,6 +115,7 @@ def _describe(run: "Trained") -> list[tuple[str, str]]:
 @click.option(
     "--device", type=click.Choice(DEVICES), default="auto", help="By default a GPU, if there is one."
 )
+@folder_options
 @json_option
 def train_command(inputs: tuple[str, ...], output: str, as_json: bool, **options: Any) -> None:
     """Train a model by gradient descent, from scratch or from a compiled one. The same command resumes a run.

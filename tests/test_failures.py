@@ -19,17 +19,18 @@ from tru_py.storage import container
 
 TRU = [sys.executable, "-c", "from tru_py.cli.main import main; main()"]
 TEXT = prose(20)
+OLD = b"GGUF\3\0\0\0, the old one"
 
 
 @pytest.fixture
 def output(tmp_path):
-    return saved(tmp_path / "out" / "model.gguf", b"GGUF, the old one")
+    return saved(tmp_path / "out" / "model.gguf", OLD)
 
 
 def assert_failed(status, stderr, message, output, expected=2):
     [line] = [line for line in stderr.splitlines() if not line.endswith(" s")]  # less any slow stage's time
     assert status == expected and line.startswith("tru: ") and message in line
-    assert output.read_bytes() == b"GGUF, the old one"
+    assert output.read_bytes() == OLD
     assert list(output.parent.iterdir()) == [output]
 
 
@@ -61,7 +62,7 @@ def test_bad_input(name, content, message, output, tmp_path):
 
 def test_a_folder_without_text(output, tmp_path):
     saved(tmp_path / "notes" / ".hidden", TEXT)
-    assert_failed(*invoke(tmp_path / "notes", output), "no text (skipped 1 hidden item)", output)
+    assert_failed(*invoke(tmp_path / "notes", output), "no text (skipped 1 hidden item: ", output)
 
 
 def test_an_output_that_cannot_be_written(output, tmp_path, monkeypatch):
@@ -77,7 +78,7 @@ def test_an_output_that_cannot_be_written(output, tmp_path, monkeypatch):
 def test_an_output_that_names_an_input(tmp_path):
     source = saved(tmp_path / "notes" / "a.txt", TEXT)
     (link := tmp_path / "link.gguf").symlink_to(source)
-    for given, target in [(source, source), (source, link), (source.parent, source)]:
+    for given, target in [(source, source), (source, link)]:
         status, stderr = invoke(given, target)
         assert status == 2 and "it is also an input" in stderr
     assert source.read_bytes() == TEXT.encode()

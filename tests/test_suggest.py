@@ -67,10 +67,10 @@ def test_names_stay_text_in_csv_and_in_the_terminal(model, tmp_path):
 
 
 def test_an_unknown_name_gets_near_matches_and_the_output_survives(model, tmp_path):
-    (tmp_path / "a.csv").write_text("kept")
+    (tmp_path / "a.csv").write_text(kept := "source,rank,target,probability\n")
     result = run(model, "ann", "new yrok", "-o", tmp_path / "a.csv")
     assert result.exit_code == 2 and "did you mean 'New York'" in result.stderr
-    assert (tmp_path / "a.csv").read_text() == "kept"
+    assert (tmp_path / "a.csv").read_text() == kept
     assert "also an input" in run(model, "ann", "-o", model).stderr
     assert run(model, "nobody", "--csv").stdout == ""
 

@@ -117,7 +117,12 @@ def test_a_folder_skips_and_counts_what_is_not_text(tmp_path):
         '{"theme": "dark", "font": "mono"}\n',
     ]
     assert read(notes, encoding="utf-8").digest == found.digest
-    assert found.notes[-1] == "skipped 1 binary file, 1 empty file, 2 hidden items"
+    assert [note.replace(f"{notes}/", "") for note in found.notes[-4:]] == [
+        "skipped 1 binary file: photo.png",
+        "skipped 1 empty file: empty.txt",
+        "skipped 2 hidden items: .env, .git",
+        "skipped 1 symbolic link: loop",
+    ]
 
 
 def test_names_and_order_of_files_do_not_matter(tmp_path):

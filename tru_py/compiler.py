@@ -1,7 +1,7 @@
 """From an input to a certified GGUF."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,9 +9,10 @@ from tru_py.aliases import PathLike
 from tru_py.certification.issue import certified
 from tru_py.compiled import Compiled, Score
 from tru_py.options import Options, parse_size
-from tru_py.outputs import check_output
+from tru_py.outputs import GGUF, check_output
 from tru_py.passes.recipes import run_recipe
 from tru_py.progress import stage, timed
+from tru_py.reading.folders import Selection
 from tru_py.reading.inputs import listed, read_input
 from tru_py.reading.request import Input, Reading
 from tru_py.shards import spread_over
@@ -72,6 +73,9 @@ def compile(
     attention: str = "dot",
     precision: str = "auto",
     scheduler: str | None = None,
+    include: str | Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
+    no_ignore: bool = False,
 ) -> Summary:
     """Compile `inputs` into the GGUF file `output`. The options are those of `tru compile`.
 
@@ -79,9 +83,12 @@ def compile(
     or a data frame.
     """
     options = Options(recipe, None if size is None else parse_size(size), attention, precision)
-    reading = Reading(format, os.fspath(tokenizer) if tokenizer else None, columns, encoding, text_field)
+    selection = Selection(tuple(listed(include)), tuple(listed(exclude)), no_ignore)
+    reading = Reading(
+        format, os.fspath(tokenizer) if tokenizer else None, columns, encoding, text_field, selection
+    )
     sources = listed(inputs)
-    check_output(output, [*sources, tokenizer])
+    check_output(output, GGUF, [*sources, tokenizer])
     with spread_over(scheduler), timed() as seconds:
         summary = compile_input(read_input(sources, reading, output), output, options)
     return replace(summary, seconds=seconds)

@@ -20,7 +20,7 @@ from tru_py.holdback import split_links
 from tru_py.known_links import known_links
 from tru_py.model import Model
 from tru_py.options import Options, parse_size
-from tru_py.outputs import check_output
+from tru_py.outputs import GGUF, check_output
 from tru_py.passes.ct0 import factorise
 from tru_py.passes.ingest import ingest
 from tru_py.passes.mix import TWO_HOP
@@ -117,7 +117,7 @@ def evaluate_links(
     """Compile the first 90% of the links and test on the rest. The options are those of `tru eval links`."""
     options = Options(recipe, None if size is None else parse_size(size))
     if output is not None:
-        check_output(output, listed(inputs))
+        check_output(output, GGUF, listed(inputs))
     links, notes = read_graph(inputs, columns, encoding)
     if not 0 < until <= 1 or (until < 1 and not links.timed):
         raise TruError("--until is a share above 0 and up to 1, of links that have times")

@@ -17,7 +17,7 @@ from tru_py.evaluation.written import written_model
 from tru_py.graph import Links
 from tru_py.model import Model
 from tru_py.options import Options, parse_size
-from tru_py.outputs import check_output
+from tru_py.outputs import GGUF, check_output
 from tru_py.progress import stage
 from tru_py.reading.inputs import listed, read_input
 from tru_py.reading.request import Input, Reading
@@ -129,7 +129,7 @@ def evaluate_walks(
     """Compile nine tenths of the walks and test on the rest. The options are those of `tru eval walks`."""
     options, rng = Options(recipe, None if size is None else parse_size(size)), np.random.default_rng(seed)
     if output is not None:
-        check_output(output, listed(inputs))
+        check_output(output, GGUF, listed(inputs))
     read = read_input(listed(inputs), Reading(format, columns=columns, encoding=encoding), of_nodes=True)
     ids = sample_walks(read.data, rng) if isinstance(read.data, Links) else read.data.ids
     training, walks = _split(ids, node_names(read.data.vocabulary), rng)

@@ -10,7 +10,7 @@ from tru_py.certification.report import Report
 from tru_py.certification.verify import examine
 from tru_py.errors import TruError
 from tru_py.inspection.explanation import Explanation, explain
-from tru_py.outputs import check_output, replacing
+from tru_py.outputs import PAGE, check_output, replacing
 from tru_py.storage.parser import read_container
 
 
@@ -28,7 +28,7 @@ def inspect(
 ) -> Inspection:
     """Look into the GGUF file `model`. With `html`, also write the result there as one page."""
     if html is not None:
-        check_output(html, [model])
+        check_output(html, PAGE, [model])
     report, subject = examine(read_container(model), model)
     if subject is None:
         raise TruError(next(check.note for check in report.checks if check.predicate == "loading"))
@@ -39,6 +39,6 @@ def inspect(
         from tru_py.inspection.page import page
 
         text = page(found, subject)
-        with replacing(html) as scratch:
+        with replacing(html, PAGE) as scratch:
             scratch.write_text(text, encoding="utf-8")
     return found

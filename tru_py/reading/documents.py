@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Any
 
 from tru_py.errors import TruError
+from tru_py.reading.folders import Skipped
 from tru_py.reading.records import (
     RECORD_SUFFIXES,
     first_record,
@@ -15,8 +16,9 @@ from tru_py.reading.records import (
     usual_fields,
 )
 from tru_py.reading.request import Reading
-from tru_py.reading.sources import Found, NotText, Source
+from tru_py.reading.sources import Found, NotText, Source, skipped_notes
 from tru_py.reading.spool import Spool
+from tru_py.wording import plural
 
 
 def _next_fields(place: str, record: dict[str, Any], earlier: tuple[str, ...]) -> tuple[str, ...]:
@@ -61,32 +63,28 @@ def _documents(
     return _record_documents(source, chunks, reading.text_field, used, skipped)
 
 
-def _plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def read_documents(found: Found, reading: Reading, spool: Spool) -> tuple[str, ...]:
     """Fill the spool, and return notes on how the files were read and what was skipped."""
     encodings: Counter[str] = Counter()
-    skipped = Counter({"hidden item": found.hidden})
-    used: set[str] = set()
+    blank: Counter[str] = Counter()
+    skipped, used = list(found.skipped), set[str]()
     for source in found.sources:
         try:
-            if spool.add(_documents(source, reading, used, skipped)):
+            if spool.add(_documents(source, reading, used, blank)):
                 encodings[source.encoding] += 1
             else:
-                skipped["empty file"] += 1
+                skipped.append(Skipped(source.name, "empty file"))
         except NotText:
             if not source.in_folder:
                 raise
-            skipped["binary file"] += 1
-    left_out = ", ".join(_plural(count, kind) for kind, count in sorted(skipped.items()) if count)
+            skipped.append(Skipped(source.name, "binary file"))
+    left_out = skipped_notes(skipped) + [f"skipped {plural(n, kind)}" for kind, n in blank.items() if n]
     if not spool.size and len(found.sources) == 1 and not found.sources[0].in_folder:
         raise TruError(f"{found.sources[0].name} is empty: it holds no text")
     if not spool.size:
-        raise TruError("the input holds no text" + (f" (skipped {left_out})" if left_out else ""))
+        raise TruError("the input holds no text" + (f" ({'; '.join(left_out)})" if left_out else ""))
     if reading.text_field is not None and not used:
         raise TruError(f"no input holds JSON records with the field {reading.text_field!r}")
-    notes = [", ".join(f"{_plural(count, 'file')} in {name}" for name, count in encodings.most_common())]
+    notes = [", ".join(f"{plural(count, 'file')} in {name}" for name, count in encodings.most_common())]
     notes += [f"JSON records, with the text in {'; '.join(sorted(used))}"] if used else []
-    return (*notes, *([f"skipped {left_out}"] if left_out else []))
+    return (*notes, *left_out)

@@ -9,7 +9,7 @@ from tru_py.errors import TruError
 from tru_py.options import FORMATS
 from tru_py.reading.formats import detect_format
 from tru_py.reading.request import Input, Reading
-from tru_py.reading.sources import expand
+from tru_py.reading.sources import expand, skipped_notes
 from tru_py.reading.text import read_text
 from tru_py.tokenizing.words import is_of_nodes
 from tru_py.vocabulary import Vocabulary
@@ -34,7 +34,7 @@ def read_input(
     if reading.format not in (None, *FORMATS):
         raise TruError(f"format must be one of {', '.join(FORMATS)}, not {reading.format!r}")
     paths = [source for source in sources if isinstance(source, str | os.PathLike)]
-    found = expand(paths, output)
+    found = expand(paths, output, reading.selection)
     given = [*found.sources, *(source for source in sources if not isinstance(source, str | os.PathLike))]
     of_text = vocabulary is not None and not is_of_nodes(vocabulary)
     kind = "text" if of_text else detect_format(given, reading)
@@ -50,5 +50,4 @@ def read_input(
     from tru_py.reading.walks import read_walks
 
     read = (read_links if kind == "links" else read_walks)(given, reading, vocabulary)
-    hidden = [f"left out: {found.hidden:,} hidden files and folders"] if found.hidden else []
-    return replace(read, notes=(*read.notes, *hidden))
+    return replace(read, notes=(*read.notes, *skipped_notes(found.skipped)))

@@ -25,6 +25,7 @@ from tru_py.reading.tables import delimited_table, frame_table, parquet_table, r
 from tru_py.reading.times import read_times
 from tru_py.tokenizing.words import FIRST_WORD, node_names, node_vocabulary
 from tru_py.vocabulary import Vocabulary
+from tru_py.wording import plural
 
 MAX_WEIGHT = 1e100  # so that no sum or square of weights overflows
 
@@ -119,7 +120,7 @@ def read_links(sources: list[Any], reading: Reading, vocabulary: Vocabulary | No
     """Read files (each a Source) or objects. With `vocabulary`, only links between its nodes are kept."""
     frame, nodes, notes = _gathered(sources, reading)
     if empty := frame["weight"].null_count():
-        notes.append(f"{empty:,} empty weight{'s' * (empty > 1)} read as 1")
+        notes.append(f"{plural(empty, 'empty weight')} read as 1")
     usable = frame.with_columns(pl.col("weight").fill_null(1)).filter(pl.col("weight") > 0)
     notes += left_out(len(frame) - len(usable), "link(s) of weight 0 or less")
     if usable.is_empty():

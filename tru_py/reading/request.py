@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from tru_py.corpus import Corpus
 from tru_py.graph import Links
+from tru_py.reading.folders import Selection
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class Reading:
     columns: str | None = None
     encoding: str | None = None
     text_field: str | None = None  # of JSON Lines
+    selection: Selection = field(default_factory=Selection)  # of a folder's files
 
 
 @dataclass(frozen=True, eq=False)

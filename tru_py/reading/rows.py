@@ -10,6 +10,7 @@ from tru_py.errors import TruError
 from tru_py.reading.layout import COMMENT, SEPARATORS, Layout, first_lines, layout, quoted_rows
 from tru_py.reading.request import Reading
 from tru_py.reading.sources import Source
+from tru_py.wording import plural
 
 MAX_CHARACTERS = 2_000_000_000  # in one file, which is held in memory
 MAX_LINE = 1_000_000
@@ -69,7 +70,7 @@ def _cells(lines: pl.DataFrame, separator: str, name: str) -> pl.DataFrame:
 
 def left_out(count: int, what: str) -> list[str]:
     """A line for the summary, unless there is nothing to count."""
-    return [f"left out: {count:,} {what.replace('(s)', 's' * (count != 1))}"] if count else []
+    return [f"left out: {plural(count, what)}"] if count else []
 
 
 def read_rows(source: Source, reading: Reading, tabular: bool = True) -> Rows:

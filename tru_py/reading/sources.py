@@ -18,8 +18,11 @@ import charset_normalizer
 
 from tru_py.aliases import PathLike
 from tru_py.errors import TruError
+from tru_py.reading.folders import Selection, Skipped, files_below
+from tru_py.wording import plural
 
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # those that are detected, in order of preference
+EXAMPLES = 3  # of each kind of file, in a summary
 _CHUNK = 1 << 22
 _HIGH_BYTES = bytes(range(128, 256))
 
@@ -110,7 +113,7 @@ class Source:
 @dataclass(frozen=True)
 class Found:
     sources: list[Source]
-    hidden: int  # files and folders that were skipped
+    skipped: list[Skipped]
 
 
 def _named(encoding: str) -> str:
@@ -133,30 +136,23 @@ def _copied(name: str, pipe: IO[bytes]) -> Source:
     return Source(name, path, _copy=folder)
 
 
-def _listed(folder: Path, output: PathLike | None) -> Found:
-    """The files under a folder. Links to folders are not followed."""
-
-    def refuse(error: OSError) -> None:
-        raise TruError(f"cannot read {error.filename}: {error.strerror}") from error
-
-    sources, hidden = [], 0
-    for parent, folders, files in os.walk(folder, onerror=refuse):
-        hidden += sum(name.startswith(".") for name in folders + files)
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        paths = [Path(parent, name) for name in sorted(files) if not name.startswith(".")]
-        sources += [Source(str(path), path, in_folder=True) for path in paths if path.is_file()]
-    if output is not None and os.path.exists(output):
-        for source in [source for source in sources if source.path.samefile(output)]:
-            with source.open() as file:
-                if file.read(4) not in (b"GGUF", b""):
-                    raise TruError(f"cannot write {output}: it is also an input")
-            sources.remove(source)
-    return Found(sources, hidden)
+def skipped_notes(skipped: Iterable[Skipped]) -> list[str]:
+    """A line for each kind, with examples."""
+    kinds: dict[str, list[str]] = {}
+    for item in skipped:
+        kinds.setdefault(item.reason, []).append(item.name)
+    return [
+        f"skipped {plural(len(names), kind)}: {', '.join(names[:EXAMPLES])}{', …' * (len(names) > EXAMPLES)}"
+        for kind, names in sorted(kinds.items())
+    ]
 
 
-def expand(names: Iterable[PathLike], output: PathLike | None = None) -> Found:
+def expand(
+    names: Iterable[PathLike], output: PathLike | None = None, selection: Selection | None = None
+) -> Found:
     """The files behind some paths, where "-" is standard input. A folder's earlier `output` is left out."""
-    sources, hidden = [], 0
+    sources, skipped = [], []
+    earlier = Path(output) if output is not None and os.path.exists(output) else None
     for given in names:
         name, path = os.fspath(given), Path(given)
         if name == "-":
@@ -164,12 +160,14 @@ def expand(names: Iterable[PathLike], output: PathLike | None = None) -> Found:
         elif not name or not path.exists():
             raise TruError(f"cannot read {name or repr(name)}: no such file or folder")
         elif path.is_dir():
-            found = _listed(path, output)
-            sources += found.sources
-            hidden += found.hidden
+            files, passed = files_below(path, selection or Selection())
+            sources += [
+                Source(str(f), f, in_folder=True) for f in files if not (earlier and f.samefile(earlier))
+            ]
+            skipped += passed
         elif path.is_fifo():
             with path.open("rb") as pipe:
                 sources.append(_copied(name, pipe))
         else:
             sources.append(Source(name, path))
-    return Found(sources, hidden)
+    return Found(sources, skipped)

@@ -10,7 +10,7 @@ import numpy as np
 from gguf import GGUFValueType as Value
 
 from tru_py.aliases import PathLike
-from tru_py.outputs import replacing
+from tru_py.outputs import GGUF, replacing
 from tru_py.storage.tensors import Tensor
 
 NUMBER_TYPES: dict[Value, np.dtype[Any]] = {
@@ -74,7 +74,7 @@ def _add_entry(writer: gguf.GGUFWriter, key: str, value: Any) -> None:
 
 def write_container(container: Container, path: PathLike) -> None:
     """Write the file whole, or leave what was at `path` as it is."""
-    with replacing(path) as scratch:
+    with replacing(path, GGUF) as scratch:
         writer = _Writer(scratch, container.entries[gguf.Keys.General.ARCHITECTURE])
         for key, value in container.entries.items():
             if key != gguf.Keys.General.ARCHITECTURE:

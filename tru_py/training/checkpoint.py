@@ -10,7 +10,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from tru_py.errors import TruError
-from tru_py.outputs import replacing
+from tru_py.outputs import CHECKPOINT, replacing
 from tru_py.training.judges import Check
 from tru_py.training.network import Network
 
@@ -47,7 +47,7 @@ class State:
             for name, tensor in members.items()
         }
         history = TypeAdapter(History).dump_json(self.history).decode()
-        with replacing(path) as scratch:
+        with replacing(path, CHECKPOINT) as scratch:
             scratch.write_bytes(save(tensors, {"version": str(VERSION), "history": history}))
 
     def restore(self, path: Path) -> None:

@@ -9,11 +9,15 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from tru_py.outputs import replacing
+from tru_py.outputs import PLOT, replacing
 from tru_py.training.checkpoint import History
 
 REGISTRY = ".tru-runs.jsonl"  # hidden, so that it never becomes part of a folder that is read as a corpus
 _POINTS = 200
+
+
+def plot_path(model: Path) -> Path:
+    return model.with_suffix(".loss.png")
 
 
 def plot_losses(history: History, trained: str, path: Path) -> None:
@@ -29,7 +33,7 @@ def plot_losses(history: History, trained: str, path: Path) -> None:
     axes.set(xlabel="step", ylabel="loss (nats a token)")
     axes.grid(alpha=0.3)
     axes.legend()
-    with replacing(path) as scratch:
+    with replacing(path, PLOT) as scratch:
         figure.savefig(scratch, dpi=120)
 
 

@@ -109,14 +109,14 @@ def _fitting(
 
 
 def pair_lessons(request: Request) -> Lessons:
-    found = expand(request.inputs, request.output)
+    found = expand(request.inputs, request.output, request.reading.selection)
     pairs = read_pairs(found, request.reading)
     read = read_text(found, request.reading, request.vocabulary)
     corpus, digest = _stream(read), None
     if request.valid is None:
         pairs, held, corpus = _held_back(pairs, corpus)
     else:
-        found = expand([request.valid], request.output)
+        found = expand([request.valid], request.output, request.reading.selection)
         held = read_pairs(found, request.reading)
         digest = _apart(read, read_text(found, request.reading, corpus.vocabulary))
     _, material = _fitting(pairs, corpus.vocabulary, request.context, "training")

@@ -22,7 +22,7 @@ from tru_py.storage.llama import load
 from tru_py.tokenizing.tokenizer import tokenizer_for
 from tru_py.training.answers import answer_pairs, continued
 from tru_py.training.checkpoint import State
-from tru_py.training.journal import REGISTRY, plot_losses, register
+from tru_py.training.journal import REGISTRY, plot_losses, plot_path, register
 from tru_py.training.lessons import Lessons
 from tru_py.training.loop import first_state, fit
 from tru_py.training.plans import Plan
@@ -123,7 +123,7 @@ def run(plan: Plan, lessons: Lessons, output: Path, watch: Callable[[Progress], 
     if lessons.valid_pairs:
         with stage("answering"):
             answers = answer_pairs(load(output), lessons.valid_pairs, ANSWERED)
-    plot, registry = output.with_suffix(".loss.png"), output.with_name(REGISTRY)
+    plot, registry = plot_path(output), output.with_name(REGISTRY)
     plot_losses(state.history, "training, tower alone" if plan.method == "tower" else "training", plot)
     trained = Trained(
         output=os.fspath(output),

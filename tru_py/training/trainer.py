@@ -1,7 +1,7 @@
 """`tru train`: from its options to a run."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,7 +9,8 @@ from typing import Any
 
 from tru_py.aliases import PathLike
 from tru_py.errors import TruError
-from tru_py.outputs import check_output
+from tru_py.outputs import GGUF, PLOT, check_output
+from tru_py.reading.folders import Selection
 from tru_py.reading.inputs import listed
 from tru_py.reading.request import Reading
 from tru_py.training.lessons import Request, pair_lessons, text_lessons
@@ -52,6 +53,9 @@ def train(
     dropout: float | None = None,
     seed: int = 0,
     device: str = "auto",
+    include: str | Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
+    no_ignore: bool = False,
     watch: Callable[[Progress], None] | None = None,
 ) -> Trained:
     """Train on `inputs`, a path or a list of paths, and write the best model to the GGUF file `output`.
@@ -61,18 +65,21 @@ def train(
     """
     _check_call(init, preset, tokenizer)
     from tru_py.training.devices import choose_device, repeatable
+    from tru_py.training.journal import plot_path
     from tru_py.training.plans import from_scratch, from_start, preset_for
     from tru_py.training.run import run
 
     sources = listed(inputs)
-    check_output(output, [*sources, valid, init, tokenizer])
+    check_output(output, GGUF, [*sources, valid, init, tokenizer])
+    check_output(plot_path(Path(output)), PLOT)
     start, hardware = None if init is None else read_start(init), choose_device(device)
     chosen = PRESETS[preset or DEFAULT_PRESET] if start is None else preset_for(start)
     batch = RECORDS if sft and batch is None else batch
     given: dict[str, Any] = dict(steps=steps, attention=attention, batch=batch, rate=rate, dropout=dropout)  # noqa: C408
     settings = replace(chosen.settings, seed=seed, **{name: v for name, v in given.items() if v is not None})
+    selection = Selection(tuple(listed(include)), tuple(listed(exclude)), no_ignore)
     reading = Reading(
-        format, os.fspath(tokenizer) if tokenizer else chosen.tokenizer, None, encoding, text_field
+        format, os.fspath(tokenizer) if tokenizer else chosen.tokenizer, None, encoding, text_field, selection
     )
     vocabulary = None if start is None else start.model.vocabulary
     request = Request(sources, valid, reading, output, chosen.shape.context, vocabulary)
