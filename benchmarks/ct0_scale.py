@@ -14,10 +14,10 @@ from power_law import write_graph
 from scipy.sparse import csr_array
 from scipy.sparse.linalg import LinearOperator, svds
 
-from tru_py.aliases import Array
 from tru_py.certification.certificate import stored_certificate
-from tru_py.passes.focus import focus
-from tru_py.passes.ingest import ingest
+from tru_py.core.aliases import Array
+from tru_py.passes.ct0.focus import focus
+from tru_py.passes.ct0.ingest import ingest
 from tru_py.reading.inputs import read_input
 from tru_py.reading.request import Reading
 from tru_py.storage.parser import read_container

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from clock import Run, timed
 
-from tru_py.aliases import Array
-from tru_py.evaluation.text import WINDOW, windows
+from tru_py.core.aliases import Array
+from tru_py.metrics.text import WINDOW, windows
 
 LMPLZ = ("lmplz", "-o", "5", "-S", "2G", "--discount_fallback")
 _LINE = 1 << 16  # tokens; line breaks are tokens of their own, so KenLM's sentences need not end at them

@@ -17,7 +17,7 @@ from clock import print_table
 from train_runs import arguments, device_name, measure_pace, side_by_side
 
 import tru_py
-from tru_py.options import ATTENTIONS
+from tru_py.core.options import ATTENTIONS
 
 SEEDS = (0, 1, 2)
 

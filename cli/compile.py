@@ -15,8 +15,8 @@ from tru_py.cli.terminal import (
     say_json,
     say_labelled,
 )
-from tru_py.options import ATTENTIONS, FORMATS, PRECISIONS, RECIPES
-from tru_py.wording import counted
+from tru_py.core.options import ATTENTIONS, FORMATS, PRECISIONS, RECIPES
+from tru_py.core.wording import counted
 
 if TYPE_CHECKING:
     from tru_py.compiler import Summary

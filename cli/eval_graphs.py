@@ -7,11 +7,11 @@ import click
 
 import tru_py
 from tru_py.cli.terminal import json_option, one_line, progress, say, say_json, say_table
-from tru_py.options import RECIPES
-from tru_py.wording import counted
+from tru_py.core.options import RECIPES
+from tru_py.core.wording import counted
 
 if TYPE_CHECKING:
-    from tru_py.evaluation.ranking import Estimate
+    from tru_py.metrics.ranking import Estimate
 
 _LINK_MEASURES = {
     "mrr": "MRR",

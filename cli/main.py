@@ -16,7 +16,7 @@ from tru_py.cli.inspect import inspect_command
 from tru_py.cli.suggest import suggest_command
 from tru_py.cli.terminal import one_line
 from tru_py.cli.train import train_command
-from tru_py.errors import TruError
+from tru_py.core.errors import TruError
 
 UNUSABLE = 2
 INTERRUPTED = 130

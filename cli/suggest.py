@@ -12,8 +12,8 @@ import click
 
 import tru_py
 from tru_py.cli.terminal import json_option, plain, say_table
-from tru_py.errors import TruError
-from tru_py.outputs import SUGGESTIONS, check_output, replacing
+from tru_py.core.errors import TruError
+from tru_py.storage.outputs import SUGGESTIONS, check_output, replacing
 
 if TYPE_CHECKING:
     from tru_py.suggestions import Suggestions

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from tru_py.progress import listening
+from tru_py.core.progress import listening
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 CLIFFORD_NOTE = "llama.cpp, Ollama and transformers refuse Clifford attention; they run `rotor`"

@@ -18,9 +18,9 @@ from tru_py.cli.terminal import (
     say_json,
     say_labelled,
 )
-from tru_py.options import ATTENTIONS
+from tru_py.core.options import ATTENTIONS
+from tru_py.core.wording import counted
 from tru_py.training.settings import DEFAULT_PRESET, DEVICES, PRESETS
-from tru_py.wording import counted
 
 if TYPE_CHECKING:
     from tru_py.training.reports import Progress, Trained

@@ -2,23 +2,23 @@
 
 from dataclasses import replace
 
-from tru_py.compiled import Compiled
-from tru_py.corpus import Corpus
-from tru_py.graph import Links
-from tru_py.options import Options
-from tru_py.passes.clifford import in_hermitian_form, with_attention
+from tru_py.core.compiled import Compiled
+from tru_py.core.corpus import Corpus
+from tru_py.core.links import Links
+from tru_py.core.options import Options
+from tru_py.passes.common.clifford import in_hermitian_form, with_attention
 
 
 def _plain(data: Corpus | Links, options: Options) -> Compiled:
     if options.recipe == "ct0":
-        from tru_py.passes.ct0 import compile_ct0
+        from tru_py.passes.ct0.recipe import compile_ct0
 
         return compile_ct0(data, options)
     if isinstance(data, Links):
         from tru_py.passes.links.recipe import compile_links
 
         return compile_links(data, options)
-    from tru_py.passes.text.recipe import compile_text
+    from tru_py.passes.sequence.recipe import compile_text
 
     return compile_text(data, options)
 

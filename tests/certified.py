@@ -10,7 +10,7 @@ import numpy as np
 from prose import prose, saved
 
 import tru_py
-from tru_py.certification.certificate import SEAL, seal_of, stored_certificate, with_certificate
+from tru_py.certification.certificate import CHECKSUM, checksum_of, stored_certificate, with_certificate
 from tru_py.certification.digests import digests_of
 from tru_py.certification.verify import examine
 from tru_py.storage import keys
@@ -58,7 +58,7 @@ def with_weights(container, name, change):
 
 
 def with_text(container, text):
-    return container.with_entries({keys.CERTIFICATE: text, SEAL: seal_of(text)})
+    return container.with_entries({keys.CERTIFICATE: text, CHECKSUM: checksum_of(text)})
 
 
 def with_record(container, change):

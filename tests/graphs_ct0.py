@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
-from tru_py.graph import Links
+from tru_py.core.links import Links
 from tru_py.tokenizing.words import FIRST_WORD, node_vocabulary
 
 

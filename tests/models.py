@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tru_py.model import Block, Model
-from tru_py.vocabulary import Vocabulary
+from tru_py.core.model import Block, Model
+from tru_py.core.vocabulary import Vocabulary
 
 
 def bare_vocabulary(size):

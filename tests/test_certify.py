@@ -14,11 +14,11 @@ from models import random_model
 from prose import prose, read, saved
 
 import tru_py
-from tru_py.certification import drawing
+from tru_py.certification import probe_sampling
+from tru_py.certification.build import certified
 from tru_py.certification.certificate import stored_certificate
-from tru_py.certification.issue import certified
 from tru_py.cli.main import tru
-from tru_py.options import Options
+from tru_py.core.options import Options
 from tru_py.passes.recipes import run_recipe
 from tru_py.reading.request import Input
 from tru_py.runtime import llama_cpp
@@ -126,9 +126,12 @@ def test_probes_are_ambiguous_after_one_token_and_resolved_by_two():
 
 
 def test_a_long_stream_is_sampled(monkeypatch):
-    monkeypatch.setattr(drawing, "SAMPLE", 1600)
+    monkeypatch.setattr(probe_sampling, "SAMPLE", 1600)
     corpus = read(input_file("text")).data
-    drawn, triples = drawing.draw(corpus), np.lib.stride_tricks.sliding_window_view(corpus.ids, 3).tolist()
+    drawn, triples = (
+        probe_sampling.sample_probes(corpus),
+        np.lib.stride_tricks.sliding_window_view(corpus.ids, 3).tolist(),
+    )
     assert "a sample of 1,600" in drawn.source and all(phrase in triples for phrase in drawn.phrases.tolist())
 
 

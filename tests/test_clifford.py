@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from models import random_model
 from scipy.special import expit
 
-from tru_py.passes.clifford import STEEPEST, in_hermitian_form, with_attention
+from tru_py.core.wedge import DOT_BLEND, pair_wedge
+from tru_py.passes.common.clifford import STEEPEST, in_hermitian_form, with_attention
 from tru_py.reference.forward import Cache, Forward
 from tru_py.training.fresh import with_fresh_wedges
 from tru_py.training.network import Network
 from tru_py.training.settings import Settings
-from tru_py.wedge import DOT_BLEND, pair_wedge
 
 SEEDS = st.integers(0, 999)
 IDS = np.random.default_rng(0).integers(0, 40, 24)

@@ -14,8 +14,8 @@ from distributed import Client, WorkerPlugin
 from prose import prose, saved
 
 import tru_py
-from tru_py import shards
 from tru_py.cli.main import tru
+from tru_py.core import shards
 from tru_py.reading import text
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]

@@ -11,12 +11,13 @@ from prose import prose, read, saved
 
 import tru_py
 from tru_py.certification.heads import asymmetry
-from tru_py.options import Options
-from tru_py.passes import attention, ct0, ingest, mix
-from tru_py.passes.ct0 import Variant, compile_ct0, factorise, stack
-from tru_py.passes.diameter import MAX_DIAMETER, diameter
-from tru_py.passes.padding import pad
-from tru_py.passes.rope import back_mass
+from tru_py.core.options import Options
+from tru_py.passes.ct0 import attention, ingest, mix
+from tru_py.passes.ct0 import recipe as ct0
+from tru_py.passes.ct0.diameter import MAX_DIAMETER, diameter
+from tru_py.passes.ct0.padding import pad
+from tru_py.passes.ct0.recipe import Variant, compile_ct0, factorise, stack
+from tru_py.passes.ct0.rope import back_mass
 from tru_py.reference.forward import Forward
 from tru_py.runtime import llama_cpp
 from tru_py.tokenizing.tokenizer import tokenizer_for

@@ -13,7 +13,7 @@ from scipy.special import log_softmax
 
 import tru_py
 from tru_py.cli.main import tru
-from tru_py.evaluation.text import score_text, windows
+from tru_py.metrics.text import score_text, windows
 from tru_py.reference.forward import Forward
 from tru_py.runtime import llama_cpp
 

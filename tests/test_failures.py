@@ -12,7 +12,7 @@ import pytest
 from click.testing import CliRunner
 from prose import prose, saved
 
-from tru_py import compiler
+from tru_py.certification import shipping
 from tru_py.cli.main import tru
 from tru_py.reading import text
 from tru_py.storage import container
@@ -121,7 +121,7 @@ def test_a_signal_while_reading(sent, output, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("owner", "name"), [(compiler, "run_recipe"), (container.gguf.GGUFWriter, "write_tensors_to_file")]
+    ("owner", "name"), [(shipping, "run_recipe"), (container.gguf.GGUFWriter, "write_tensors_to_file")]
 )
 def test_ctrl_c_in_a_later_stage(owner, name, output, tmp_path, monkeypatch):
     monkeypatch.setattr(owner, name, lambda *_: signal.default_int_handler(signal.SIGINT, None))

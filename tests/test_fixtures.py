@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from lessons import shrink_presets
+from short_runs import shrink_presets
 
 import tru_py
 from tru_py.storage import keys

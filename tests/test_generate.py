@@ -40,8 +40,8 @@ def files(tmp_path_factory):
     ],
 )
 def test_sampling_options(options, expected):
-    tokens, chances = Sampling(**NO_FILTER | options).chances(np.log(SHARES), [1])
-    assert dict(zip(tokens.tolist(), chances, strict=True)) == pytest.approx(expected)
+    tokens, probabilities = Sampling(**NO_FILTER | options).distribution(np.log(SHARES), [1])
+    assert dict(zip(tokens.tolist(), probabilities, strict=True)) == pytest.approx(expected)
 
 
 def test_the_cache_gives_what_a_full_pass_gives(files):

@@ -5,12 +5,12 @@ import pytest
 import torch
 from models import random_model
 
-from tru_py.anatomy import Anatomy, lay_out
-from tru_py.passes.clifford import with_attention
+from tru_py.core.anatomy import Anatomy, lay_out
+from tru_py.passes.common.clifford import with_attention
 from tru_py.reference.forward import Forward
 from tru_py.training.batches import Batch
+from tru_py.training.evaluators import BlendEvaluator, Evaluator
 from tru_py.training.graft import TRAINED, graft, has_constant, ungraft
-from tru_py.training.judges import BlendJudge, Judge
 from tru_py.training.network import Network
 from tru_py.training.settings import Settings, Shape
 from tru_py.training.tower import HEAD_SIZE, first_tower, pinned
@@ -78,8 +78,8 @@ def test_the_blend_finds_the_gains_that_made_the_text():
     logits = Forward(truth).logits(ids)
     batches = [Batch(ids, (logits + random.gumbel(size=logits.shape)).argmax(-1))]
     cpu = torch.device("cpu")
-    judge = BlendJudge(batches, cpu, base, {})
-    assert judge.check(network, 0).loss == pytest.approx(Judge(batches, cpu).model_loss(base))
-    check = judge.check(network, 1)
+    evaluator = BlendEvaluator(batches, cpu, base, {})
+    assert evaluator.check(network, 0).loss == pytest.approx(Evaluator(batches, cpu).model_loss(base))
+    check = evaluator.check(network, 1)
     assert check.gains == pytest.approx(GAINS, abs=0.1)
-    assert check.loss == pytest.approx(Judge(batches, cpu).model_loss(truth), abs=0.005)
+    assert check.loss == pytest.approx(Evaluator(batches, cpu).model_loss(truth), abs=0.005)

@@ -12,8 +12,8 @@ from selenium import webdriver
 from selenium.webdriver.support.ui import WebDriverWait
 
 import tru_py
-from tru_py.anatomy import Anatomy, Units
 from tru_py.cli.main import tru
+from tru_py.core.anatomy import Anatomy, Units
 from tru_py.inspection.explanation import SHOWN_TOKENS, explain
 from tru_py.reference.forward import Forward
 from tru_py.tokenizing.tokenizer import tokenizer_for

@@ -13,13 +13,13 @@ from scipy.stats import mannwhitneyu, rankdata
 
 import tru_py
 from tru_py.cli.main import tru
-from tru_py.evaluation.link_baselines import undirected
-from tru_py.evaluation.link_trial import link_figures, link_trial
 from tru_py.evaluation.links import baselines, read_graph, split_for_test
-from tru_py.evaluation.ranking import auc, bootstrap, bootstrap_auc, mean_ranks
-from tru_py.evaluation.scorers import AdamicAdar, Factors
 from tru_py.evaluation.walk_counts import WalkCounts
 from tru_py.evaluation.walks import sample_walks
+from tru_py.metrics.link_baselines import undirected
+from tru_py.metrics.links import link_figures, link_trial
+from tru_py.metrics.ranking import auc, bootstrap, bootstrap_auc, mean_ranks
+from tru_py.metrics.scorers import AdamicAdar, Factors
 from tru_py.tokenizing.words import END, FIRST_WORD
 
 SCORES = st.lists(st.integers(0, 4).map(float), min_size=1, max_size=20).map(np.array)

@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
-from tru_py.errors import TruError
+from tru_py.core.errors import TruError
 from tru_py.reading.inputs import read_input
 from tru_py.reading.request import Reading
 from tru_py.tokenizing.words import END, FIRST_WORD, node_names

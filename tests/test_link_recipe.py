@@ -14,19 +14,19 @@ from models import bare_vocabulary
 from scipy.special import logsumexp, softmax
 
 import tru_py
-from tru_py.evaluation.scorers import Logits
-from tru_py.graph import Links
-from tru_py.holdback import split_links
-from tru_py.known_links import KEY, known_links, with_known_links
+from tru_py.core.holdback import split_links
+from tru_py.core.known_links import KEY, known_links, with_known_links
+from tru_py.core.links import Links
+from tru_py.core.vocabulary import Vocabulary
+from tru_py.metrics.scorers import Logits
 from tru_py.passes.links.features import snapshot
-from tru_py.passes.links.lower import Plan, lower
+from tru_py.passes.links.lower import LinkShape, lower
+from tru_py.passes.links.mix import logit_table
 from tru_py.passes.links.paths import KINDS, MAX_FAN
 from tru_py.passes.links.spine import factorise
-from tru_py.passes.links.table import logit_table
 from tru_py.reference.forward import Forward
 from tru_py.runtime import llama_cpp
 from tru_py.tokenizing.words import FIRST_WORD, node_names
-from tru_py.vocabulary import Vocabulary
 
 NODES = 12
 PAIRS = st.lists(st.tuples(*[st.integers(FIRST_WORD, FIRST_WORD + NODES - 1)] * 2), min_size=1, max_size=40)
@@ -76,7 +76,7 @@ def test_a_row_of_logits_sums_to_its_sources_activity(pairs, timed):
 def test_a_small_graph_is_lowered_exactly(pairs):
     links = links_of(pairs)
     table = logit_table(snapshot(links), None)
-    model, _ = lower(table, links.vocabulary, Plan(32, "f32"))
+    model, _ = lower(table, links.vocabulary, LinkShape(32, "f32"))
     logits, others = Logits(model).rows(np.arange(len(table.prior))), ~np.eye(len(table.prior), dtype=bool)
     others[:, :FIRST_WORD] = False
     gaps = np.ma.array(logits - dense(table), mask=~others)

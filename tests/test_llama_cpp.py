@@ -6,7 +6,7 @@ from prose import prose, saved
 from scipy.special import log_softmax
 
 import tru_py
-from tru_py.errors import TruError
+from tru_py.core.errors import TruError
 from tru_py.reference.forward import Forward
 from tru_py.runtime import installed, llama_cpp
 from tru_py.tokenizing.tokenizer import tokenizer_for

@@ -7,7 +7,7 @@ from prose import saved
 
 from tru_py import TruError
 from tru_py.cli.main import tru
-from tru_py.outputs import GGUF, replacing
+from tru_py.storage.outputs import GGUF, replacing
 
 COMMANDS = {
     "compile": lambda: ["compile", input_file("text"), "--recipe", "ct0", "-o"],

@@ -7,7 +7,7 @@ from prose import read, saved
 
 import tru_py
 from tru_py.evaluation.solar_scores import fact_score, predictor
-from tru_py.passes.text.recall import recall
+from tru_py.passes.sequence.recall import recall
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,11 @@ from graphs_ct0 import graphs, random_links, ring
 from hypothesis import given
 from scipy.sparse import csr_array, random_array
 
-from tru_py.passes import sparse
-from tru_py.passes.focus import focus
-from tru_py.passes.ingest import ingest
-from tru_py.passes.mix import mix
-from tru_py.passes.svd import spine_figures, truncated_svd
+from tru_py.passes.common import sparse
+from tru_py.passes.common.svd import spine_figures, truncated_svd
+from tru_py.passes.ct0.focus import focus
+from tru_py.passes.ct0.ingest import ingest
+from tru_py.passes.ct0.mix import mix
 
 
 def adjacency(links):

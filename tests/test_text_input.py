@@ -12,7 +12,7 @@ from prose import prose, read, saved, stories
 
 import tru_py
 from tru_py.cli.main import tru
-from tru_py.errors import TruError
+from tru_py.core.errors import TruError
 from tru_py.reading import records, sources
 from tru_py.reading import text as text_reader
 from tru_py.tokenizing.tokenizer import tokenizer_for

@@ -10,18 +10,18 @@ from prose import prose, read, saved
 from scipy.special import log_softmax
 
 import tru_py
-from tru_py.corpus import Corpus
-from tru_py.holdback import held_runs, split_corpus
-from tru_py.options import Options
-from tru_py.passes.text import gain, ingest, recipe
-from tru_py.passes.text import mix as mixing
-from tru_py.passes.text.circuit import Gains
-from tru_py.passes.text.contexts import choose_contexts
-from tru_py.passes.text.identity import identity_codes, least_distance
-from tru_py.passes.text.lowering import lower
-from tru_py.passes.text.spine import first_factors, refine
-from tru_py.passes.text.stream import around
-from tru_py.passes.text.trial import Trial
+from tru_py.core.corpus import Corpus
+from tru_py.core.holdback import held_runs, split_corpus
+from tru_py.core.options import Options
+from tru_py.passes.sequence import gain, ingest, recipe
+from tru_py.passes.sequence import mix as mixing
+from tru_py.passes.sequence.circuit import Gains
+from tru_py.passes.sequence.contexts import choose_contexts
+from tru_py.passes.sequence.identity import identity_codes, least_distance
+from tru_py.passes.sequence.lowering import lower
+from tru_py.passes.sequence.spine import first_factors, refine
+from tru_py.passes.sequence.stream import around
+from tru_py.passes.sequence.trial import Trial
 from tru_py.reference.forward import Forward
 
 END = 1

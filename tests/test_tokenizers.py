@@ -11,7 +11,7 @@ from prose import prose, random_file, read, saved, stories
 from tokenizers.pre_tokenizers import ByteLevel, Digits, Sequence, Split, Whitespace
 
 import tru_py
-from tru_py.errors import TruError
+from tru_py.core.errors import TruError
 from tru_py.runtime import llama_cpp
 from tru_py.tokenizing import words
 from tru_py.tokenizing.bpe import SPLITS

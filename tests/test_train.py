@@ -7,15 +7,15 @@ import numpy as np
 import pytest
 import torch
 from click.testing import CliRunner
-from lessons import shrink_presets, write_story
 from models import bare_vocabulary
 from safetensors import safe_open
+from short_runs import shrink_presets, write_story
 
 import tru_py
 from tru_py import TruError
 from tru_py.certification.certificate import stored_certificate
 from tru_py.cli.main import tru
-from tru_py.corpus import Corpus
+from tru_py.core.corpus import Corpus
 from tru_py.reference.forward import Forward
 from tru_py.runtime import llama_cpp
 from tru_py.storage.parser import read_container
@@ -118,8 +118,8 @@ def test_rotor_folds_into_a_file_that_llama_cpp_runs_and_clifford_is_refused():
 
 
 KILLED = """
-import os, signal, pytest, lessons, tru_py
-lessons.shrink_presets(pytest.MonkeyPatch())
+import os, signal, pytest, short_runs, tru_py
+short_runs.shrink_presets(pytest.MonkeyPatch())
 kill = lambda progress: progress.step == 27 and os.kill(os.getpid(), signal.SIGKILL)
 options = dict(tokenizer="word", device="cpu", steps=40, attention="clifford")
 tru_py.train("story.txt", "model.gguf", watch=kill, **options)
@@ -183,12 +183,12 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_good_state(t
     ],
 )
 def test_a_bad_call_gets_one_line_and_leaves_the_output(tmp_path, call, message):
-    (tmp_path / "model.gguf").write_text("old")
+    (tmp_path / "model.gguf").write_bytes(old := b"GGUF\3\0\0\0")
     (tmp_path / "short.txt").write_text("too few words")
     (tmp_path / "links.csv").write_text("source,target\na,b\nb,c\n")
     result = CliRunner().invoke(tru, f"train {call}")
     assert result.exit_code == 2 and message in result.stderr and result.stderr.count("\n") == 1
-    assert (tmp_path / "model.gguf").read_text() == "old"
+    assert (tmp_path / "model.gguf").read_bytes() == old
 
 
 def test_a_missing_torch_is_named(monkeypatch):

@@ -2,17 +2,17 @@ import json
 
 import numpy as np
 import pytest
-from lessons import shrink_presets, write_questions
+from short_runs import shrink_presets, write_questions
 
 import tru_py
 from tru_py import TruError
-from tru_py.holdback import split_corpus
+from tru_py.core.holdback import split_corpus
 from tru_py.reading.request import Reading
 from tru_py.reading.sources import expand
 from tru_py.tokenizing.tokenizer import tokenizer_for
 from tru_py.training.answers import grade
 from tru_py.training.batches import UNSCORED, training_batch
-from tru_py.training.lessons import Request, pair_lessons
+from tru_py.training.datasets import Request, pair_dataset
 from tru_py.training.pairs import Pair, read_pairs
 
 
@@ -39,16 +39,16 @@ def test_only_answers_are_scored_and_validation_is_the_held_back_part(tmp_path):
         file.write(
             json.dumps({"question": "long " * 40, "answer": "a"}) + '\n{"question": "q", "answer": ""}'
         )
-    lessons = pair_lessons(Request([questions], None, Reading(), tmp_path / "out", 36, None))
-    tokenizer = tokenizer_for(lessons.corpus.vocabulary)
-    for row in training_batch(lessons.material, 8, 0, 0).targets:
+    dataset = pair_dataset(Request([questions], None, Reading(), tmp_path / "out", 36, None))
+    tokenizer = tokenizer_for(dataset.corpus.vocabulary)
+    for row in training_batch(dataset.train, 8, 0, 0).targets:
         scored = row[row != UNSCORED]
         assert tokenizer.decode(scored)[:-1] == "\nso\n#### " and scored[-1] == tokenizer.vocabulary.end
-    rest, held = (tokenizer.decode(part.ids) for part in split_corpus(lessons.read.data))
-    taught = {tokenizer.decode(example.ids) for example in lessons.material.items}
-    assert len(taught) + len(lessons.valid_pairs) == 300 and "left out 2 records" in lessons.read.notes[-1]
-    for pair in lessons.valid_pairs:
-        assert pair.prompt in held and pair.prompt not in rest + tokenizer.decode(lessons.corpus.ids)
+    rest, held = (tokenizer.decode(part.ids) for part in split_corpus(dataset.read.data))
+    taught = {tokenizer.decode(example.ids) for example in dataset.train.items}
+    assert len(taught) + len(dataset.valid_pairs) == 300 and "left out 2 records" in dataset.read.notes[-1]
+    for pair in dataset.valid_pairs:
+        assert pair.prompt in held and pair.prompt not in rest + tokenizer.decode(dataset.corpus.ids)
         assert f"{pair.prompt}\n{pair.answer}" not in taught
 
 

@@ -3,19 +3,19 @@
 import numpy as np
 import pytest
 import torch
-from lessons import shrink_presets, write_story
+from short_runs import shrink_presets, write_story
 
 import tru_py
 from tru_py import TruError
-from tru_py.certification.certificate import SEAL, stored_certificate
-from tru_py.holdback import split_corpus
+from tru_py.certification.certificate import CHECKSUM, stored_certificate
+from tru_py.core.holdback import split_corpus
 from tru_py.reading.inputs import read_input
 from tru_py.reading.request import Reading
 from tru_py.reference.forward import Forward
 from tru_py.runtime import llama_cpp
 from tru_py.storage.parser import read_container
 from tru_py.training.batches import Windows, validation_batches
-from tru_py.training.judges import Judge
+from tru_py.training.evaluators import Evaluator
 
 IDS = np.random.default_rng(0).integers(4, 25, 32)
 
@@ -61,7 +61,7 @@ def test_a_tower_improves_a_compiled_model_and_can_be_trained_on(tmp_path):
     assert tru_py.certify(first).holds
     certificate = stored_certificate(read_container(first))
     assert (certificate.origin, certificate.start.origin) == ("trained", "compiled")
-    assert certificate.start.seal == read_container("predictive.gguf").entries[SEAL]
+    assert certificate.start.seal == read_container("predictive.gguf").entries[CHECKSUM]
 
     again = tru_py.train("test.txt", second, init=first, valid="valid.txt", steps=10, rate=1e-4)
     assert again.curve[0][1] == pytest.approx(run.score.value, rel=0.01), "the file is what was validated"
@@ -122,5 +122,5 @@ def test_a_link_model_learns_from_walks(tmp_path):
     again = tru_py.train(walks, tmp_path / "second.gguf", init=run.output, format="walks", steps=0)
     assert again.score.value == pytest.approx(run.score.value, rel=0.02)
     _, held = split_corpus(read_input([walks], Reading("walks"), None, tru_py.load(start).vocabulary).data)
-    judge = Judge(validation_batches(Windows(held, 32)), torch.device("cpu"))
-    assert np.exp(judge.model_loss(tru_py.load(run.output))) == pytest.approx(run.score.value, rel=0.02)
+    evaluator = Evaluator(validation_batches(Windows(held, 32)), torch.device("cpu"))
+    assert np.exp(evaluator.model_loss(tru_py.load(run.output))) == pytest.approx(run.score.value, rel=0.02)

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tru_py.certification.verify import certify as certify
     from tru_py.compiler import compile as compile
-    from tru_py.errors import TruError as TruError
+    from tru_py.core.errors import TruError as TruError
     from tru_py.evaluation.ct0 import evaluate_ct0 as evaluate_ct0
     from tru_py.evaluation.links import evaluate_links as evaluate_links
     from tru_py.evaluation.pussy import evaluate_pussy as evaluate_pussy
     from tru_py.evaluation.text import evaluate_text as evaluate_text
     from tru_py.evaluation.walks import evaluate_walks as evaluate_walks
+    from tru_py.generation import Stream as Stream
+    from tru_py.generation import generate as generate
     from tru_py.inspection.overview import inspect as inspect
-    from tru_py.reference.generation import Stream as Stream
-    from tru_py.reference.generation import generate as generate
     from tru_py.storage.llama import load as load
     from tru_py.suggestions import Suggester as Suggester
     from tru_py.suggestions import suggest as suggest
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from tru_py.training.trainer import train as train
 
 _HOMES = {
-    "TruError": "errors",
+    "TruError": "core.errors",
     "compile": "compiler",
     "inspect": "inspection.overview",
     "evaluate_ct0": "evaluation.ct0",
@@ -36,8 +36,8 @@ _HOMES = {
     "Suggester": "suggestions",
     "suggest": "suggestions",
     "evaluate_text": "evaluation.text",
-    "generate": "reference.generation",
-    "Stream": "reference.generation",
+    "generate": "generation",
+    "Stream": "generation",
     "load": "storage.llama",
     "score_answers": "training.answers",
     "train": "training.trainer",

@@ -2,22 +2,19 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import Any
 
-from tru_py.aliases import PathLike
-from tru_py.certification.issue import certified
-from tru_py.compiled import Compiled, Score
-from tru_py.options import Options, parse_size
-from tru_py.outputs import GGUF, check_output
-from tru_py.passes.recipes import run_recipe
-from tru_py.progress import stage, timed
+from tru_py.certification.shipping import compile_input
+from tru_py.core.aliases import PathLike
+from tru_py.core.compiled import Score
+from tru_py.core.options import Options, parse_size
+from tru_py.core.progress import timed
+from tru_py.core.shards import spread_over
 from tru_py.reading.folders import Selection
 from tru_py.reading.inputs import listed, read_input
-from tru_py.reading.request import Input, Reading
-from tru_py.shards import spread_over
-from tru_py.storage.container import write_container
-from tru_py.threads import serial_blas
+from tru_py.reading.request import Reading
+from tru_py.storage.outputs import GGUF, check_output
 
 
 @dataclass(frozen=True)
@@ -33,30 +30,7 @@ class Summary:
     shape: Mapping[str, int]
     bytes: int
     scores: tuple[Score, ...]
-    seconds: Mapping[str, float] = field(default_factory=dict)  # by stage
-
-
-def compile_input(read: Input, output: PathLike, options: Options) -> Summary:
-    """Run the recipe on an input that has been read, and write its model."""
-    with serial_blas():
-        compiled: Compiled = run_recipe(read.data, options)
-        if options.precision == "f32":
-            compiled = replace(compiled, model=replace(compiled.model, storage={}))
-        with stage("certificate"):
-            container = certified(compiled, read, options)
-    with stage("write"):
-        write_container(container, output)
-    return Summary(
-        output=os.fspath(output),
-        format=read.format,
-        recipe=options.recipe,
-        attention=options.attention,
-        counts=read.counts,
-        notes=read.notes,
-        shape=compiled.model.shape(),
-        bytes=os.path.getsize(output),
-        scores=compiled.scores,
-    )
+    seconds: Mapping[str, float]  # by stage
 
 
 def compile(
@@ -90,5 +64,17 @@ def compile(
     sources = listed(inputs)
     check_output(output, GGUF, [*sources, tokenizer])
     with spread_over(scheduler), timed() as seconds:
-        summary = compile_input(read_input(sources, reading, output), output, options)
-    return replace(summary, seconds=seconds)
+        read = read_input(sources, reading, output)
+        compiled = compile_input(read, output, options)
+    return Summary(
+        output=os.fspath(output),
+        format=read.format,
+        recipe=options.recipe,
+        attention=options.attention,
+        counts=read.counts,
+        notes=read.notes,
+        shape=compiled.model.shape(),
+        bytes=os.path.getsize(output),
+        scores=compiled.scores,
+        seconds=seconds,
+    )

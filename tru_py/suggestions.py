@@ -9,10 +9,10 @@ from unicodedata import normalize
 import numpy as np
 from scipy.sparse import csr_array
 
-from tru_py.aliases import Array, PathLike
-from tru_py.errors import TruError
-from tru_py.known_links import OF_WALKS, known_links
-from tru_py.model import Model
+from tru_py.core.aliases import Array, PathLike
+from tru_py.core.errors import TruError
+from tru_py.core.known_links import OF_WALKS, known_links
+from tru_py.core.model import Model
 from tru_py.reference.forward import Forward
 from tru_py.storage.llama import load
 from tru_py.tokenizing.words import FIRST_WORD, is_of_nodes, near_matches, node_names
@@ -86,10 +86,10 @@ class Suggester:
         floor = np.partition(logits, -min(k, len(logits)))[-min(k, len(logits))]
         best = np.flatnonzero((logits >= floor) & (logits > -np.inf))
         best = best[np.argsort(-logits[best], kind="stable")[:k]]
-        chances = np.exp(logits[best].astype(float) - peak) / np.exp(logits - peak).sum(dtype=float)
+        probabilities = np.exp(logits[best].astype(float) - peak) / np.exp(logits - peak).sum(dtype=float)
         return tuple(
             Suggestion(self.names[token - FIRST_WORD], p)
-            for token, p in zip(best, chances.tolist(), strict=True)
+            for token, p in zip(best, probabilities.tolist(), strict=True)
         )
 
     def answers(self, queries: Iterable[Query], k: int = 10, new: bool = False) -> Iterator[Suggestions]:

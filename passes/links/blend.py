@@ -10,38 +10,41 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from tru_py.aliases import Array
-from tru_py.graph import Links
+from tru_py.core.aliases import Array
+from tru_py.core.links import Links
+from tru_py.core.threads import each, pieces
 from tru_py.passes.links.features import Features, Snapshot, edge_features, path_features, target_features
 from tru_py.passes.links.history import MEDIUM
 from tru_py.passes.links.paths import Cells
-from tru_py.threads import each, pieces
 
-MAX_LINKS = 6000  # that one lesson draws
+MAX_LINKS = 6000  # that one fold draws
 MIN_LINKS = 50  # that it takes to fit anything
-OLDER = 0.7  # what a lesson weighs beside the one after it
-RIDGE = 20.0
-# Each feature of these groups starts from this weight, and the ridge pulls it back there. The others: 0.
+OLDER = 0.7  # what a fold weighs beside the one after it
+RIDGE = 20.0  # an L2 penalty that decides while a fold has few links
+NEWTON_STEPS = 20  # at most; a fit settles in about six
+HALVINGS = 12  # of a step that raises the loss
+SETTLED = 1e-4  # a step that gains a smaller share of the loss is the last
+# Each feature of these groups starts from this weight, and the ridge is centred on it. The others: 0.
 DEFAULTS = {"received": 0.1, "paths": 0.1, "repeat": 2.0, "repeat × links sent": 0.3, "answer": 0.05}
 
 Weights = Mapping[str, Array]
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class Fold:
     """Candidates for the sources of some later links, sorted by source."""
 
     widths: Mapping[str, int]  # of the groups of features
     features: Array  # (candidates, features)
     rows: Array  # (candidates,): the source's place
     links: Array  # how many of the later links it is
-    stands_for: Array  # the log of the number of targets that it represents
+    log_weights: Array  # the log of the number of targets that it represents
 
 
 def _thinned(
     now: Snapshot, cells: Cells, wanted: Array, counts: Array, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """A sample of the near targets that holds every linked one, and their chances."""
+    """A sample of the near targets that holds every linked one, and their probabilities."""
     promise = np.sqrt(
         now.crowd * (now.popularity[cells.targets] + cells.paths[:, [0, cells.paths.shape[1] // 2]].sum(1))
     )
@@ -49,16 +52,16 @@ def _thinned(
     promise[cells.edges >= 0] += 1 + 3 * np.sqrt(
         now.past.sent[edges, MEDIUM] + now.past.received[edges, MEDIUM]
     )
-    chances = np.minimum(1, promise * wanted[cells.rows] / np.bincount(cells.rows, promise)[cells.rows])
-    chances[counts > 0] = 1
-    kept = np.flatnonzero(rng.random(len(chances)) < chances)
-    return kept, chances[kept]
+    probabilities = np.minimum(1, promise * wanted[cells.rows] / np.bincount(cells.rows, promise)[cells.rows])
+    probabilities[counts > 0] = 1
+    kept = np.flatnonzero(rng.random(len(probabilities)) < probabilities)
+    return kept, probabilities[kept]
 
 
 def _far(
     now: Snapshot, sources: Array, wanted: Array, near: csr_array, later: csr_array, rng: np.random.Generator
 ) -> tuple[Array, Array, Array]:
-    """The linked targets that are not near, and a sample of the others: rows, targets and chances."""
+    """The linked targets that are not near, and a sample of the others: rows, targets and probabilities."""
     # Every kind of node must be drawn now and then, or the fit could favour it unseen.
     known = now.past.degrees > 0
     odds = (now.popularity + 0.5 * now.activity + 0.2 * known / known.sum()) ** 0.8
@@ -68,8 +71,8 @@ def _far(
     drawn = (near[rows, targets] == 0) & (later[rows, targets] == 0) & (targets != sources[rows])
     rows, targets, linked = rows[drawn], targets[drawn], later.tocoo()
     missed = near[linked.row, linked.col] == 0
-    chances = np.append(wanted[rows] * odds[targets], np.ones(missed.sum()))
-    return np.append(rows, linked.row[missed]), np.append(targets, linked.col[missed]), chances
+    probabilities = np.append(wanted[rows] * odds[targets], np.ones(missed.sum()))
+    return np.append(rows, linked.row[missed]), np.append(targets, linked.col[missed]), probabilities
 
 
 def _stacked(parts: Sequence[tuple[Array, Features]], count: int) -> tuple[dict[str, int], Array]:
@@ -83,8 +86,8 @@ def _stacked(parts: Sequence[tuple[Array, Features]], count: int) -> tuple[dict[
     return widths, matrix
 
 
-def lesson(now: Snapshot, later: Links) -> Lesson | None:
-    """What `later` teaches about the features of `now`; None if it has no link between known nodes."""
+def sampled_fold(now: Snapshot, later: Links) -> Fold | None:
+    """The features of `now`, labelled by the links of `later`; None if it has no link between known nodes."""
     rng, known = np.random.default_rng(len(later)), now.past.degrees > 0
     later = later.select(known[later.sources] & known[later.targets] & (later.sources != later.targets))
     if not len(later):
@@ -94,8 +97,8 @@ def lesson(now: Snapshot, later: Links) -> Lesson | None:
     counts, cells = later.summed(np.ones(len(later)))[sources], now.cells(sources)
     wanted = np.minimum(24 * np.sqrt(counts.sum(axis=1)), 200).astype(np.int64)
     near = csr_array((np.ones(len(cells.rows), np.int8), (cells.rows, cells.targets)), shape=counts.shape)
-    kept, chances = _thinned(now, cells, wanted, counts[cells.rows, cells.targets], rng)
-    far_rows, far_targets, far_chances = _far(now, sources, wanted, near, counts, rng)
+    kept, probabilities = _thinned(now, cells, wanted, counts[cells.rows, cells.targets], rng)
+    far_rows, far_targets, far_probabilities = _far(now, sources, wanted, near, counts, rng)
     rows, targets = np.append(cells.rows[kept], far_rows), np.append(cells.targets[kept], far_targets)
     order = np.argsort(rows, kind="stable")
     places = np.argsort(order)
@@ -106,58 +109,62 @@ def lesson(now: Snapshot, later: Links) -> Lesson | None:
         (places[: len(kept)], path_features(now, *pairs)),
         (places[tied], edge_features(now, pairs[0][tied], pairs[1][tied], pairs[2][tied], edges[tied])),
     ]
-    stands_for = -np.log(np.append(chances, far_chances))
-    return Lesson(*_stacked(parts, len(rows)), rows[order], counts[rows, targets][order], stands_for[order])
+    log_weights = -np.log(np.append(probabilities, far_probabilities))
+    return Fold(*_stacked(parts, len(rows)), rows[order], counts[rows, targets][order], log_weights[order])
 
 
-def _chances(taught: Lesson, weights: Array) -> tuple[float, Array]:
-    """The lesson's loss, and each candidate's share of its source's probability."""
-    scores = taught.features @ weights.astype(np.float32)
-    firsts = np.flatnonzero(np.diff(taught.rows, prepend=-1))
-    logs = scores + taught.stands_for
-    peaks = np.maximum.reduceat(logs, firsts)[taught.rows]
+def _probabilities(fold: Fold, weights: Array) -> tuple[float, Array]:
+    """The fold's loss, and each candidate's share of its source's probability."""
+    scores = fold.features @ weights.astype(np.float32)
+    firsts = np.flatnonzero(np.diff(fold.rows, prepend=-1))
+    logs = scores + fold.log_weights
+    peaks = np.maximum.reduceat(logs, firsts)[fold.rows]
     masses = np.exp(np.maximum(logs - peaks, -30))
-    totals = np.add.reduceat(masses, firsts)[taught.rows]
-    return float(taught.links @ (np.log(totals) + peaks - scores)), masses / totals
+    totals = np.add.reduceat(masses, firsts)[fold.rows]
+    return float(fold.links @ (np.log(totals) + peaks - scores)), masses / totals
 
 
-def _derivatives(taught: Lesson, chances: Array) -> tuple[Array, Array]:
-    links = np.bincount(taught.rows, taught.links)
-    expected = (links[taught.rows] * chances).astype(np.float32)
-    starts = np.searchsorted(taught.rows, np.arange(len(links) + 1))
-    means = csr_array((chances.astype(np.float32), np.arange(len(chances)), starts)) @ taught.features
-    curvature = -(means.T * links) @ means
-    for piece in pieces(len(chances), 2048):
-        scaled = taught.features[piece] * np.sqrt(expected[piece, None])
-        curvature += scaled.T @ scaled
-    return (expected - taught.links).astype(np.float32) @ taught.features, curvature
+def _derivatives(fold: Fold, probabilities: Array) -> tuple[Array, Array]:
+    links = np.bincount(fold.rows, fold.links)
+    expected = (links[fold.rows] * probabilities).astype(np.float32)
+    starts = np.searchsorted(fold.rows, np.arange(len(links) + 1))
+    means = (
+        csr_array((probabilities.astype(np.float32), np.arange(len(probabilities)), starts)) @ fold.features
+    )
+    hessian = -(means.T * links) @ means
+    for piece in pieces(len(probabilities), 2048):
+        scaled = fold.features[piece] * np.sqrt(expected[piece, None])
+        hessian += scaled.T @ scaled
+    return (expected - fold.links).astype(np.float32) @ fold.features, hessian
 
 
-def blend(lessons: Sequence[Lesson], start: Weights | None = None) -> Weights | None:
-    """The weights that best explain the lessons, newest first; None if they hold too few links."""
-    if sum(taught.links.sum() for taught in lessons) < MIN_LINKS:
+def blend(folds: Sequence[Fold], start: Weights | None = None) -> Weights | None:
+    """The weights that best explain the folds, newest first; None if they hold too few links."""
+    if sum(fold.links.sum() for fold in folds) < MIN_LINKS:
         return None
-    widths, shares = lessons[0].widths, OLDER ** np.arange(len(lessons))
+    widths, shares = folds[0].widths, OLDER ** np.arange(len(folds))
     anchor = np.concatenate([np.full(width, DEFAULTS.get(name, 0.0)) for name, width in widths.items()])
 
     def measure(weights: Array) -> tuple[float, Sequence[Array]]:
-        losses, chances = zip(*each(lambda taught: _chances(taught, weights), lessons), strict=True)
-        return shares @ losses + RIDGE / 2 * np.sum((weights - anchor) ** 2), chances
+        losses, probabilities = zip(*each(lambda fold: _probabilities(fold, weights), folds), strict=True)
+        return shares @ losses + RIDGE / 2 * np.sum((weights - anchor) ** 2), probabilities
 
     weights = np.concatenate(list(start.values())).astype(float) if start else np.zeros_like(anchor)
-    loss, chances = measure(weights)
-    for _ in range(20):
-        slopes, curvatures = zip(
-            *each(lambda pair: _derivatives(*pair), zip(lessons, chances, strict=True)), strict=True
+    loss, probabilities = measure(weights)
+    for _ in range(NEWTON_STEPS):
+        gradients, hessians = zip(
+            *each(lambda pair: _derivatives(*pair), zip(folds, probabilities, strict=True)), strict=True
         )
-        curvature = np.tensordot(shares, curvatures, 1) + RIDGE * np.eye(len(weights))
-        step = np.linalg.solve(curvature, shares @ slopes + RIDGE * (weights - anchor))
-        for _ in range(12):
+        hessian = np.tensordot(shares, hessians, 1) + RIDGE * np.eye(len(weights))
+        step = np.linalg.solve(hessian, shares @ gradients + RIDGE * (weights - anchor))
+        for _ in range(HALVINGS):
             if (tried := measure(weights - step))[0] < loss:
                 break
             step /= 2
-        gained, weights, (loss, chances) = loss - tried[0], weights - step, tried
-        if gained < 1e-4 * loss:
+        else:
+            break  # no step lowers the loss, so the weights stay
+        gained, weights, (loss, probabilities) = loss - tried[0], weights - step, tried
+        if gained < SETTLED * loss:
             break
     groups = np.split(weights.astype(np.float32), np.cumsum(list(widths.values()))[:-1])
     return dict(zip(widths, groups, strict=True))

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tru_py.aliases import Array
-from tru_py.graph import Links
+from tru_py.core.aliases import Array
+from tru_py.core.links import Links
 from tru_py.passes.links.history import FAST, MEDIUM, SLOW, History, history
 from tru_py.passes.links.paths import KINDS, Cells, Steps, explore, steps
 

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from tru_py.aliases import Array
-from tru_py.graph import Links
+from tru_py.core.aliases import Array
+from tru_py.core.links import Links
 
 HALF_LIVES = (0.002, 0.015, 0.1, 1.0)  # as shares of the links, so that the clock's unit does not matter
 INSTANT, FAST, MEDIUM, SLOW = range(4)

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tru_py.anatomy import Anatomy, Subspace, lay_out
-from tru_py.errors import TruError
-from tru_py.model import ALIGNMENT, Block, Model, aligned
-from tru_py.options import DEFAULT_SIZE, Options
+from tru_py.core.anatomy import Anatomy, Subspace, lay_out
+from tru_py.core.errors import TruError
+from tru_py.core.model import ALIGNMENT, Block, Model, aligned
+from tru_py.core.options import DEFAULT_SIZE, Options
+from tru_py.core.vocabulary import Vocabulary
+from tru_py.passes.links.mix import LogitTable
 from tru_py.passes.links.spine import factorise
-from tru_py.passes.links.table import Table
 from tru_py.storage.llama import overhead
 from tru_py.storage.tensors import bytes_per_weight
 from tru_py.tokenizing.words import FIRST_WORD
-from tru_py.vocabulary import Vocabulary
 
 MAX_WIDTH = 2048
 AMPLE_WIDTH = 512  # wider pays only while a side stays within AMPLE_WEIGHTS
@@ -29,12 +29,12 @@ _BLOCK_WEIGHTS = 7 * ALIGNMENT + 3  # of the idle block and the norms, for each 
 
 
 @dataclass(frozen=True)
-class Plan:
+class LinkShape:
     width: int
     storage: str
 
 
-def plan(vocabulary: Vocabulary, options: Options) -> Plan:
+def plan(vocabulary: Vocabulary, options: Options) -> LinkShape:
     """The width that the graph can use, in f16 if the size allows, else as much of it as Q8_0 holds."""
     tokens, fixed = len(vocabulary), overhead(vocabulary)
     ample = np.clip(aligned(AMPLE_WEIGHTS // tokens), AMPLE_WIDTH, MAX_WIDTH)
@@ -43,15 +43,15 @@ def plan(vocabulary: Vocabulary, options: Options) -> Plan:
         step = int(ALIGNMENT * (2 * tokens * bytes_per_weight(storage) + 4 * _BLOCK_WEIGHTS))
         width = ((DEFAULT_SIZE if options.size is None else options.size) - fixed) // step * ALIGNMENT
         if width >= wanted:
-            return Plan(wanted, storage)
+            return LinkShape(wanted, storage)
     if width < ALIGNMENT and options.size is not None:
         raise TruError(
             f"these {tokens - FIRST_WORD:,} nodes need --size {-(-(fixed + step) // 1000)}KB or more"
         )
-    return Plan(max(width, ALIGNMENT), storage)
+    return LinkShape(max(width, ALIGNMENT), storage)
 
 
-def lower(table: Table, vocabulary: Vocabulary, shape: Plan) -> tuple[Model, dict]:
+def lower(table: LogitTable, vocabulary: Vocabulary, shape: LinkShape) -> tuple[Model, dict]:
     """The model, and the figures of its spine."""
     width = shape.width
     sides = factorise(table, width - 2, width)

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tru_py.aliases import Array
+from tru_py.core.aliases import Array
+from tru_py.core.threads import kernel
 from tru_py.passes.links.history import FAST, MEDIUM, SLOW, History
-from tru_py.threads import kernel
 
 # The kinds of step that make each kind of path. The first two steps alone make a path too.
 KINDS = (

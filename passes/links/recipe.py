@@ -2,35 +2,35 @@
 
 import numpy as np
 
-from tru_py.compiled import Compiled, Score
-from tru_py.evaluation.link_baselines import recent_baselines
-from tru_py.evaluation.link_trial import held_back_label, link_scores, link_trial
-from tru_py.evaluation.scorers import Logits
-from tru_py.graph import Links
-from tru_py.holdback import split_links
-from tru_py.options import Options
-from tru_py.passes.links.blend import Lesson, Weights, blend, lesson
+from tru_py.core.compiled import Compiled, Score
+from tru_py.core.holdback import split_links
+from tru_py.core.links import Links
+from tru_py.core.options import Options
+from tru_py.core.progress import stage
+from tru_py.core.threads import each
+from tru_py.metrics.link_baselines import recent_baselines
+from tru_py.metrics.links import held_back_label, link_scores, link_trial
+from tru_py.metrics.scorers import Logits
+from tru_py.passes.links.blend import Fold, Weights, blend, sampled_fold
 from tru_py.passes.links.features import Snapshot, snapshot
-from tru_py.passes.links.lower import Plan, lower, plan
-from tru_py.passes.links.table import logit_table
-from tru_py.progress import stage
-from tru_py.threads import each
+from tru_py.passes.links.lower import LinkShape, lower, plan
+from tru_py.passes.links.mix import logit_table
 
-LESSONS = 4  # before the held-back one
-LARGE = 1_000_000  # links, from which one lesson is plenty
+FOLDS = 4  # before the held-back one
+LARGE = 1_000_000  # links, from which one fold is plenty
 
 
-def _earlier_lessons(links: Links) -> list[Lesson]:
-    """Each from a tenth of the links, given the rest, of which the next lesson takes a tenth again."""
+def _earlier_folds(links: Links) -> list[Fold]:
+    """Each from a tenth of the links, given the rest, of which the next fold takes a tenth again."""
     splits = []
-    for _ in range(LESSONS if len(links) < LARGE else 1):
+    for _ in range(FOLDS if len(links) < LARGE else 1):
         splits.append(split_links(links))
         links = splits[-1][0]
-    return [taught for taught in each(lambda split: lesson(snapshot(split[0]), split[1]), splits) if taught]
+    return [fold for fold in each(lambda split: sampled_fold(snapshot(split[0]), split[1]), splits) if fold]
 
 
 def _held_back_scores(
-    rest: Links, held: Links, before: Snapshot, weights: Weights | None, shape: Plan
+    rest: Links, held: Links, before: Snapshot, weights: Weights | None, shape: LinkShape
 ) -> tuple[Score, ...]:
     trial = link_trial(rest, held)
     if not len(trial.sources):
@@ -43,15 +43,15 @@ def compile_links(links: Links, options: Options) -> Compiled:
     shape = plan(links.vocabulary, options)
     rest, held = split_links(links)
     with stage("blend"):
-        lessons = _earlier_lessons(rest)
-        weights = blend(lessons)
+        folds = _earlier_folds(rest)
+        weights = blend(folds)
     with stage("held-back scores"):
         before = snapshot(rest)
         scores = _held_back_scores(rest, held, before, weights, shape)
     with stage("mix"):
-        if newest := lesson(before, held):
-            weights = blend([newest, *lessons], weights)
-        del before, lessons
+        if newest := sampled_fold(before, held):
+            weights = blend([newest, *folds], weights)
+        del before, folds
         table = logit_table(snapshot(links), weights)
     with stage("spine"):
         model, figures = lower(table, links.vocabulary, shape)

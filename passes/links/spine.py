@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array
 
-from tru_py.aliases import Array
-from tru_py.passes.links.table import Table
-from tru_py.passes.svd import spine_figures, truncated_svd
+from tru_py.core.aliases import Array
+from tru_py.passes.common.sparse import scaled
+from tru_py.passes.common.svd import spine_figures, truncated_svd
+from tru_py.passes.links.mix import LogitTable
 
 SHARED_RANK = 128  # of the SVD; each further dimension holds one row or one column exactly
 _OWN_LIFT = -12.0  # of a node as its own target, where an exact row or column makes that free
@@ -30,13 +30,7 @@ def _busiest(demand: Array, count: int) -> Array:
     return np.sort(np.argsort(-demand, kind="stable")[:count]) if count else np.zeros(0, np.int64)
 
 
-def _scaled(rows: Array, matrix: csr_array, columns: Array) -> csr_array:
-    scaled = csr_array(diags_array(rows) @ matrix @ diags_array(columns))
-    scaled.eliminate_zeros()
-    return scaled
-
-
-def factorise(table: Table, rank: int, width: int) -> Sides:
+def factorise(table: LogitTable, rank: int, width: int) -> Sides:
     """A table with no more rows in use than `rank` is held exactly. The sides are padded to `width`."""
     lifts, tokens = table.lifts, len(table.prior)
     used = np.diff(lifts.indptr) > 0
@@ -63,7 +57,8 @@ def factorise(table: Table, rank: int, width: int) -> Sides:
         )
         other_columns = columns.copy()
         other_columns[targets] = 0
-        rest = _scaled(rows * other_rows, lifts, other_columns)
+        rest = scaled(lifts, rows * other_rows, other_columns).copy()
+        rest.eliminate_zeros()
         spine = truncated_svd(rest, shared, iterations=1)
         np.multiply(spine.left, np.sqrt(spine.values), out=left[:, :shared])
         np.multiply(spine.right, np.sqrt(spine.values), out=right[:, :shared])

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from tru_py.aliases import PathLike
 from tru_py.certification.behaviour import prompt_of
 from tru_py.certification.probes import phrases_of
 from tru_py.certification.report import Check, at_most, not_applicable
 from tru_py.certification.structure import Subject
-from tru_py.progress import stage
+from tru_py.core.aliases import PathLike
+from tru_py.core.progress import stage
 from tru_py.reference.forward import Forward
 from tru_py.runtime import llama_cpp
 from tru_py.tokenizing.tokenizer import tokenizer_for

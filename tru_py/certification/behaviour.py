@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 from gguf import Keys
 
-from tru_py.aliases import Array
 from tru_py.certification.probes import drift, passage, phrases_of, run_probes
 from tru_py.certification.report import Check, at_most
 from tru_py.certification.structure import Subject
-from tru_py.evaluation.ranking import mrr
+from tru_py.core.aliases import Array
+from tru_py.metrics.ranking import mrr
 from tru_py.reference.forward import BlockTrace, Forward
 
 F16_MAX = 65_504.0

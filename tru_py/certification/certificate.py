@@ -11,13 +11,13 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
-from tru_py.aliases import PathLike
-from tru_py.errors import TruError
+from tru_py.core.aliases import PathLike
+from tru_py.core.errors import TruError
 from tru_py.storage import keys
 from tru_py.storage.container import Container
 
 VERSION = 1
-SEAL = f"{keys.CERTIFICATE}.sha256"
+CHECKSUM = f"{keys.CERTIFICATE}.sha256"
 MAX_CHARACTERS = 1_000_000
 MAX_PROBES = 256
 MAX_CONTEXT = 8
@@ -120,13 +120,13 @@ def plain(value: Any) -> Any:
     return {key: plain(item) for key, item in value.items()} if hasattr(value, "items") else value
 
 
-def seal_of(text: str) -> str:
+def checksum_of(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
 def with_certificate(container: Container, certificate: Certificate) -> Container:
     text = json.dumps(certificate.model_dump(), separators=(",", ":"), allow_nan=False)
-    return container.with_entries({keys.CERTIFICATE: text, SEAL: seal_of(text)})
+    return container.with_entries({keys.CERTIFICATE: text, CHECKSUM: checksum_of(text)})
 
 
 def _parse(text: str) -> Certificate:

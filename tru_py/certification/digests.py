@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from gguf import Keys
 
-from tru_py.certification.certificate import SEAL, Digests, StoredTensor
+from tru_py.certification.certificate import CHECKSUM, Digests, StoredTensor
+from tru_py.core.threads import each
 from tru_py.storage import keys
 from tru_py.storage.container import Container
 from tru_py.storage.tensors import Tensor
-from tru_py.threads import each
 
 # The certificate, and what llama-quantize rewrites. Every other entry is covered, so an added one shows.
-_UNCOVERED = (keys.CERTIFICATE, SEAL, Keys.General.FILE_TYPE, Keys.General.QUANTIZATION_VERSION)
+_UNCOVERED = (keys.CERTIFICATE, CHECKSUM, Keys.General.FILE_TYPE, Keys.General.QUANTIZATION_VERSION)
 _TOKENIZER = "tokenizer."
 
 

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from tru_py.aliases import Array
-from tru_py.anatomy import Head
-from tru_py.model import Model
-from tru_py.wedge import query_maps
+from tru_py.core.aliases import Array
+from tru_py.core.anatomy import Head
+from tru_py.core.model import Model
+from tru_py.core.wedge import query_maps
 
 
 def _rows(model: Model, index: int) -> slice:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tru_py.certification.certificate import SEAL, Certificate, Digests, seal_of
+from tru_py.certification.certificate import CHECKSUM, Certificate, Digests, checksum_of
 from tru_py.certification.digests import digests_of
 from tru_py.certification.report import Check, at_most
 from tru_py.storage import keys
@@ -33,7 +33,9 @@ def _tensors(found: Digests, expected: Digests) -> Check:
 def integrity(container: Container, certificate: Certificate) -> Iterator[Check]:
     found, expected = digests_of(container), certificate.digests
     yield _same(
-        "certificate digest", seal_of(container.entries[keys.CERTIFICATE]), container.entries.get(SEAL)
+        "certificate digest",
+        checksum_of(container.entries[keys.CERTIFICATE]),
+        container.entries.get(CHECKSUM),
     )
     yield _tensors(found, expected)
     yield _same("tokenizer digest", found.tokenizer, expected.tokenizer)

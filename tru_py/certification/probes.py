@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tru_py.aliases import Array
 from tru_py.certification.certificate import Probe, plain
-from tru_py.evaluation.ranking import mean_ranks
+from tru_py.core.aliases import Array
+from tru_py.core.vocabulary import Vocabulary
+from tru_py.metrics.ranking import mean_ranks
 from tru_py.reference.forward import Forward
-from tru_py.vocabulary import Vocabulary
 
 
 def phrases_of(probes: Sequence[Probe]) -> Array:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from tru_py.certification.certificate import Certificate, RecordedScore
-from tru_py.compiled import Score
+from tru_py.core.compiled import Score
 
 Verdict = Literal["holds", "fails", "derived", "not applicable", "measured", "recorded"]
 

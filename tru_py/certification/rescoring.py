@@ -6,17 +6,17 @@ from typing import Any
 from tru_py.certification.certificate import Certificate
 from tru_py.certification.report import Check, at_most, score_row
 from tru_py.certification.structure import Subject
-from tru_py.errors import TruError
-from tru_py.evaluation.given_walks import rescore_walks
-from tru_py.evaluation.links import rescore_links
-from tru_py.evaluation.text import score_text
-from tru_py.graph import Links
-from tru_py.options import Options
+from tru_py.core.errors import TruError
+from tru_py.core.links import Links
+from tru_py.core.options import Options
+from tru_py.core.progress import stage
+from tru_py.core.threads import serial_blas
+from tru_py.metrics.links import rescore_links
+from tru_py.metrics.text import score_text
+from tru_py.metrics.walks import rescore_walks
 from tru_py.passes.recipes import run_recipe
-from tru_py.progress import stage
 from tru_py.reading.inputs import listed, read_input
 from tru_py.reading.request import Reading
-from tru_py.threads import serial_blas
 from tru_py.tokenizing.words import is_of_nodes
 
 REPEAT_BOUND = 0.01  # AUC and MRR lie in [0, 1]; another CPU may reorder near ties

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tru_py.aliases import Array
 from tru_py.certification.certificate import Certificate
 from tru_py.certification.heads import asymmetry, output_error, value_error
 from tru_py.certification.report import Check, at_least, at_most, brief, not_applicable
-from tru_py.model import Model
-from tru_py.passes.gain import output_gain
+from tru_py.core.aliases import Array
+from tru_py.core.model import Model
+from tru_py.core.threads import gram
+from tru_py.passes.ct0.gain import output_gain
 from tru_py.storage import keys
 from tru_py.storage.container import Container
-from tru_py.threads import gram
 
 # The relative error that storing a weight may cause. Coarser types get _COARSE.
 _ROUNDING = {"F32": 1e-6, "F16": 1e-3, "BF16": 1e-2, "Q8_0": 1e-2}

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from tru_py.aliases import PathLike
 from tru_py.certification import behaviour, structure
 from tru_py.certification.certificate import Certificate, stored_certificate
 from tru_py.certification.integrity import integrity
 from tru_py.certification.report import Check, Report, recorded
 from tru_py.certification.structure import Subject
-from tru_py.errors import TruError
-from tru_py.model import Model
+from tru_py.core.aliases import PathLike
+from tru_py.core.errors import TruError
+from tru_py.core.model import Model
 from tru_py.reading.request import Reading
 from tru_py.reference.forward import Forward
 from tru_py.storage.container import Container

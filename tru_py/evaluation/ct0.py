@@ -8,22 +8,22 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from tru_py.compiler import compile_input
-from tru_py.corpus import Corpus
+from tru_py.certification.shipping import compile_input
+from tru_py.core.corpus import Corpus
+from tru_py.core.model import Model
+from tru_py.core.options import Options
+from tru_py.core.threads import serial_blas
 from tru_py.evaluation import solar_scores as scoring
 from tru_py.evaluation.solar import seen_facts, solar_corpus
 from tru_py.evaluation.solar_scores import Predictor, Ranked
-from tru_py.model import Model
-from tru_py.options import Options
-from tru_py.passes.ct0 import WIDTH, Variant, factorise, stack
-from tru_py.passes.ingest import adjacent_pairs, ingest, within_lines
-from tru_py.passes.padding import pad
-from tru_py.passes.rope import back_mass
+from tru_py.passes.ct0.ingest import adjacent_pairs, ingest, within_lines
+from tru_py.passes.ct0.padding import pad
+from tru_py.passes.ct0.recipe import WIDTH, Variant, factorise, stack
+from tru_py.passes.ct0.rope import back_mass
 from tru_py.reading.inputs import read_input
 from tru_py.reading.request import Input, Reading
 from tru_py.storage.container import write_container
 from tru_py.storage.llama import encode, load
-from tru_py.threads import serial_blas
 from tru_py.tokenizing.tokenizer import tokenizer_for
 
 UNROTATED = "ct0, no RoPE"

@@ -7,29 +7,26 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tru_py.aliases import PathLike
-from tru_py.compiled import Score
-from tru_py.errors import TruError
-from tru_py.evaluation.link_baselines import recent_baselines, undirected
-from tru_py.evaluation.link_trial import THOROUGH, Trial, link_estimates, link_scores, link_trial
-from tru_py.evaluation.ranking import Estimate
-from tru_py.evaluation.scorers import AdamicAdar, Counts, Factors, Logits, Scorer
+from tru_py.core.aliases import PathLike
+from tru_py.core.errors import TruError
+from tru_py.core.holdback import split_links
+from tru_py.core.links import Links
+from tru_py.core.options import Options, parse_size
+from tru_py.core.progress import stage
+from tru_py.core.threads import serial_blas
 from tru_py.evaluation.written import written_model
-from tru_py.graph import Links
-from tru_py.holdback import split_links
-from tru_py.known_links import known_links
-from tru_py.model import Model
-from tru_py.options import Options, parse_size
-from tru_py.outputs import GGUF, check_output
-from tru_py.passes.ct0 import factorise
-from tru_py.passes.ingest import ingest
-from tru_py.passes.mix import TWO_HOP
-from tru_py.passes.spine import target_side
-from tru_py.progress import stage
+from tru_py.metrics.link_baselines import recent_baselines, undirected
+from tru_py.metrics.links import THOROUGH, Trial, link_estimates, link_trial
+from tru_py.metrics.ranking import Estimate
+from tru_py.metrics.scorers import AdamicAdar, Counts, Factors, Logits, Scorer
+from tru_py.passes.ct0.ingest import ingest
+from tru_py.passes.ct0.mix import TWO_HOP
+from tru_py.passes.ct0.recipe import factorise
+from tru_py.passes.ct0.spine import target_side
 from tru_py.reading.inputs import listed, read_input
 from tru_py.reading.links import graph_vocabulary, links_input
 from tru_py.reading.request import Input, Reading
-from tru_py.threads import serial_blas
+from tru_py.storage.outputs import GGUF, check_output
 from tru_py.tokenizing.words import FIRST_WORD, node_names
 
 CT0_RANK = 16  # the better of the two that upstream ran
@@ -130,12 +127,3 @@ def evaluate_links(
         rows = {name: link_estimates(trial, scorer) for name, scorer in scorers.items()}
     counts = trial_counts(earlier, trial) | {"ranked": len(trial.ranked)}
     return LinkEvaluation("time" if links.timed else "random", counts, notes, rows)
-
-
-def rescore_links(model: Model, links: Links, data: str = "the given links") -> tuple[Score, ...]:
-    """A model's figures on `links`, in its own tokens. The baselines use the links that it keeps."""
-    earlier = known_links(model.vocabulary)
-    trial = link_trial(earlier, links)
-    if not len(trial.sources):
-        raise TruError("the data holds no link between two nodes that the model knows")
-    return link_scores(trial, Logits(model), recent_baselines(earlier), data)

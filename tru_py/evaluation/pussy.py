@@ -4,15 +4,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from tru_py.errors import TruError
-from tru_py.evaluation.link_trial import auc_samples, link_trial
+from tru_py.core.errors import TruError
+from tru_py.core.links import Links
+from tru_py.core.options import RECIPES, Options
+from tru_py.core.progress import stage
 from tru_py.evaluation.links import ct0_sides, read_graph, split_for_test, trial_counts
-from tru_py.evaluation.ranking import Estimate, bootstrap_auc
-from tru_py.evaluation.scorers import Factors, Logits, Scorer
 from tru_py.evaluation.written import written_model
-from tru_py.graph import Links
-from tru_py.options import RECIPES, Options
-from tru_py.progress import stage
+from tru_py.metrics.links import auc_samples, link_trial
+from tru_py.metrics.ranking import Estimate, bootstrap_auc
+from tru_py.metrics.scorers import Factors, Logits, Scorer
 
 WHERE = (
     "eval/data/pussy_links.jsonl in https://github.com/cyberia-to/tru, "

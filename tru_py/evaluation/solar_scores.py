@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tru_py.aliases import Array
-from tru_py.evaluation.ranking import mean_ranks, mrr
+from tru_py.core.aliases import Array
+from tru_py.core.model import Model
 from tru_py.evaluation.solar import AMBIGUOUS, Sentence
-from tru_py.model import Model
+from tru_py.metrics.ranking import mean_ranks, mrr
 from tru_py.reference.forward import Forward
 from tru_py.tokenizing.tokenizer import tokenizer_for
 

@@ -1,137 +1,18 @@
-"""Perplexity, bits per byte and top-1 accuracy of a model on text, beside count models."""
+"""`tru eval text`: a written model on the user's text."""
 
-import math
-from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from tru_py.aliases import Array, PathLike
-from tru_py.compiled import Score
-from tru_py.corpus import Corpus
-from tru_py.errors import TruError
-from tru_py.evaluation.bigram import bigram_log_probabilities
-from tru_py.model import Model
-from tru_py.passes.ingest import adjacent_pairs
-from tru_py.progress import stage
+from tru_py.core.aliases import PathLike
+from tru_py.core.errors import TruError
+from tru_py.core.model import Model
+from tru_py.metrics.text import TextEvaluation, score_text
+from tru_py.passes.ct0.ingest import adjacent_pairs
 from tru_py.reading.inputs import listed, read_input
 from tru_py.reading.request import Reading
-from tru_py.reference.forward import Forward
 from tru_py.storage.llama import load
-from tru_py.threads import pieces
-from tru_py.tokenizing.tokenizer import tokenizer_for
 from tru_py.tokenizing.words import is_of_nodes
-
-WINDOW = 512
-MEASURES = ("perplexity", "bits_per_byte", "top1")
-
-
-@dataclass(frozen=True)
-class TextEvaluation:
-    tokens: int  # that were scored
-    bytes: int  # that they stand for
-    unknown: int  # of those tokens
-    positions: str  # "llama-perplexity" or "all"
-    window: int
-    scores: tuple[Score, ...]  # one for each of MEASURES
-
-
-@dataclass(frozen=True)
-class Window:
-    """Positions start to stop of the stream are read, and those from `first` on are scored."""
-
-    start: int
-    first: int
-    stop: int
-
-
-def windows(length: int, size: int, every_token: bool) -> Iterator[Window]:
-    """llama-perplexity's: the later half of each whole window, less a token. Or windows that overlap."""
-    if not every_token:
-        yield from (Window(at, at + size // 2 + 1, at + size) for at in range(0, length - size + 1, size))
-        return
-    yield Window(0, 1, min(size, length))
-    for first in range(size, length, size // 2):
-        yield Window(first + size // 2 - size, first, min(first + size // 2, length))
-
-
-def _by_model(forward: Forward, stream: Array, window: Window) -> Array:
-    """(2, scored): each target's log-probability, and its share of the top place."""
-    vocabulary = forward.model.vocabulary
-    ids = stream[window.start : window.stop].copy()
-    if vocabulary.adds_start:
-        ids[0] = vocabulary.start
-    residual = forward.residual(ids[:-1])[window.first - window.start - 1 :]
-    targets, found = stream[window.first : window.stop], []
-    for piece in pieces(len(targets), max(1, 2**22 // len(vocabulary))):
-        logits = forward.read_out(residual[piece])
-        logits -= logits.max(axis=1, keepdims=True)
-        own = logits[np.arange(len(logits)), targets[piece]]
-        top = (own == 0) / np.count_nonzero(logits == 0, axis=1)
-        found.append([own - np.log(np.exp(logits, out=logits).sum(axis=1)), top])
-    return np.concatenate(found, axis=1, dtype=float)
-
-
-def _by_unigram(targets: Array) -> Array:
-    """The best that a model without context can do: the scored tokens' own frequencies."""
-    counts = np.bincount(targets)
-    return np.stack([np.log(counts[targets] / len(targets)), targets == counts.argmax()])
-
-
-def _by_bigram(train: Corpus, previous: Array, targets: Array) -> Array:
-    pairs = adjacent_pairs(train)
-    previous = np.where(previous == train.vocabulary.start, train.vocabulary.end, previous)
-    likeliest = np.where(np.diff(pairs.indptr), np.ravel(pairs.argmax(axis=1)), pairs.sum(axis=0).argmax())
-    return np.stack([bigram_log_probabilities(pairs, previous, targets), likeliest[previous] == targets])
-
-
-def _measures(found: Array, size: int) -> tuple[float, float, float]:
-    nats = -float(found[0].sum())
-    if nats / found.shape[1] > 700:
-        raise TruError("the perplexity is too large to be finite")
-    return math.exp(nats / found.shape[1]), nats / math.log(2) / max(size, 1), float(found[1].mean())
-
-
-def score_text(
-    model: Model,
-    corpus: Corpus,
-    train: Corpus | None = None,
-    window: int | None = None,
-    every_token: bool = False,
-    dtype: Any = np.float64,
-) -> TextEvaluation:
-    """Score a corpus in the model's tokens. One that fills no window is scored at every token."""
-    vocabulary = model.vocabulary
-    window = min(WINDOW, model.context_length) if window is None else window
-    if not 4 <= window <= model.context_length:
-        raise TruError(f"the window must be from 4 to the model's context, {model.context_length:,} tokens")
-    stream = np.insert(corpus.ids, 0, vocabulary.start) if vocabulary.adds_start else np.array(corpus.ids)
-    # llama-perplexity drops a file's last line break, and knows of no end token after it.
-    judged = len(stream) - 2
-    every_token = every_token or judged < window
-    spans = list(windows(len(stream) if every_token else judged, window, every_token))
-    at = np.concatenate([np.arange(span.first, span.stop) for span in spans])
-    targets, forward = stream[at], Forward(model, dtype)
-    with stage(f"score {len(at):,} tokens"):
-        own = np.concatenate([_by_model(forward, stream, span) for span in spans], axis=1)
-    rivals = {"unigram": _by_unigram(targets)}
-    if train is not None:
-        rivals["bigram"] = _by_bigram(train, stream[at - 1], targets)
-    tokenizer = tokenizer_for(vocabulary)
-    size = sum(
-        len(tokenizer.piece(t)) * int(n) for t, n in zip(*np.unique(targets, return_counts=True), strict=True)
-    )
-    baselines = {name: _measures(found, size) for name, found in rivals.items()}
-    data = f"{len(at):,} tokens of the given text"
-    scores = tuple(
-        Score(measure, value, {name: values[index] for name, values in baselines.items()}, data)
-        for index, (measure, value) in enumerate(zip(MEASURES, _measures(own, size), strict=True))
-    )
-    unknown = int(np.count_nonzero(targets == tokenizer.unknown))
-    return TextEvaluation(
-        len(at), size, unknown, "all" if every_token else "llama-perplexity", window, scores
-    )
 
 
 def evaluate_text(
@@ -157,4 +38,6 @@ def evaluate_text(
         return read_input(listed(paths), reading, vocabulary=loaded.vocabulary).data
 
     dtype = np.float64 if precision == "f64" else np.float32
-    return score_text(loaded, read(inputs), read(train) if train else None, window, every_token, dtype)
+    return score_text(
+        loaded, read(inputs), adjacent_pairs(read(train)) if train else None, window, every_token, dtype
+    )

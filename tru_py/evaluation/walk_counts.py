@@ -3,18 +3,18 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from tru_py.aliases import Array
-from tru_py.evaluation.bigram import DISCOUNT
+from tru_py.core.aliases import Array
+from tru_py.metrics.bigram import DISCOUNT
 from tru_py.tokenizing.words import END, FIRST_WORD
 
 
 def _interpolated(counts: csr_array, lower: Array) -> Array:
     """(rows, tokens) probabilities: each row's discounted counts, and the freed mass spread as `lower`."""
     totals, kinds = counts.sum(axis=1)[:, None], np.diff(counts.indptr)[:, None]
-    chances = np.where(totals > 0, DISCOUNT * kinds / np.maximum(totals, 1), 1) * lower
+    probabilities = np.where(totals > 0, DISCOUNT * kinds / np.maximum(totals, 1), 1) * lower
     cells = counts.tocoo()
-    chances[cells.row, cells.col] += (cells.data - DISCOUNT) / totals[cells.row, 0]
-    return chances
+    probabilities[cells.row, cells.col] += (cells.data - DISCOUNT) / totals[cells.row, 0]
+    return probabilities
 
 
 class WalkCounts:
@@ -33,7 +33,7 @@ class WalkCounts:
         self.continued = csr_array(
             (np.ones(seen.nnz), (self.states[seen.row] % tokens, seen.col)), self.pairs.shape
         )
-        prior = (np.bincount(self.pairs.indices, minlength=tokens) + 0.1) * (np.arange(tokens) >= FIRST_WORD)
+        prior = np.bincount(self.pairs.indices, minlength=tokens) + 0.1
         self.prior = prior / prior.sum()
 
     def first_order(self, last: Array) -> Array:

@@ -1,34 +1,30 @@
 """`tru eval walks`: the next node of held-out walks, through the full forward and by simpler models."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.special import logsumexp
 
-from tru_py.aliases import Array, PathLike
-from tru_py.corpus import Corpus
-from tru_py.errors import TruError
-from tru_py.evaluation.ranking import Estimate, bootstrap, mean_ranks
+from tru_py.core.aliases import Array, PathLike
+from tru_py.core.corpus import Corpus
+from tru_py.core.errors import TruError
+from tru_py.core.links import Links
+from tru_py.core.options import Options, parse_size
+from tru_py.core.progress import stage
 from tru_py.evaluation.walk_counts import WalkCounts
 from tru_py.evaluation.written import written_model
-from tru_py.graph import Links
-from tru_py.model import Model
-from tru_py.options import Options, parse_size
-from tru_py.outputs import GGUF, check_output
-from tru_py.progress import stage
+from tru_py.metrics.ranking import Estimate, bootstrap
+from tru_py.metrics.walks import FULL, MAX_LOSS, known_steps, step_outcomes
 from tru_py.reading.inputs import listed, read_input
 from tru_py.reading.request import Input, Reading
 from tru_py.reading.walks import walks_input
-from tru_py.reference.forward import Forward
-from tru_py.threads import each, pieces, serial_blas
+from tru_py.storage.outputs import GGUF, check_output
 from tru_py.tokenizing.words import END, FIRST_WORD, UNKNOWN, node_names
 
 SAMPLED_STEPS = 8  # of a walk that is drawn from links
 MAX_SAMPLED = 100_000  # such walks
-MAX_SCORES = 2**29  # steps × tokens; past it, fewer held-out walks are scored
 
 
 @dataclass(frozen=True)
@@ -72,43 +68,8 @@ def _split(ids: Array, names: list[str], rng: np.random.Generator) -> tuple[Inpu
     return walks_input(tokens[rest], pl.Series(names).gather(kept - FIRST_WORD)), walks
 
 
-def _batches(walks: list[Array], model: Model) -> Iterator[Array]:
-    """Walks of one length, as (walks, nodes). One that outruns the context is cut into several."""
-    span, tokens = min(model.context_length - 1, 256), len(model.embedding)
-    parts = [walk[at : at + span] for walk in walks for at in range(0, len(walk) - 1, span - 1)]
-    affordable = np.searchsorted(np.cumsum([len(part) for part in parts]), MAX_SCORES // tokens) + 1
-    by_length: dict[int, list[Array]] = {}
-    for part in parts[:affordable]:
-        by_length.setdefault(len(part), []).append(part)
-    for length, same in by_length.items():
-        for piece in pieces(len(same), max(1, min(512, 2**22 // tokens) // length)):
-            yield np.array(same[piece])
-
-
-def _outcomes(forward: Forward, counts: WalkCounts, walks: Array) -> dict[str, Array]:
-    """For each model, (2, steps): the reciprocal rank and the log-probability of each known next node."""
-    asked = (walks[:, :-1] >= FIRST_WORD) & (walks[:, 1:] >= FIRST_WORD)
-    if not asked.any():
-        return {}
-    residual = forward.residual(forward.model.vocabulary.opened(walks[:, :-1]))[:, 1 - walks.shape[1] :]
-    earlier = np.insert(walks[:, :-2], 0, END, axis=1)
-    before, last, answers = earlier[asked], walks[:, :-1][asked], walks[:, 1:][asked] - FIRST_WORD
-
-    def judged(logits: Array) -> Array:
-        own = logits[np.arange(len(answers)), answers]
-        return np.array([1 / mean_ranks(logits, answers), own - logsumexp(logits, axis=1)])
-
-    alone = forward.model.embedding[last].astype(forward.dtype)
-    return {
-        "full forward": judged(forward.read_out(residual[asked])[:, FIRST_WORD:]),
-        "embedding alone": judged(forward.read_out(alone)[:, FIRST_WORD:]),
-        "first-order counts": judged(np.log(counts.first_order(last)[:, FIRST_WORD:])),
-        "second-order counts": judged(np.log(counts.second_order(before, last)[:, FIRST_WORD:])),
-    }
-
-
 def _figures(outcomes: Array) -> dict[str, Estimate]:
-    loss = bootstrap(np.minimum(-outcomes[1], 700))  # past it, exp overflows
+    loss = bootstrap(np.minimum(-outcomes[1], MAX_LOSS))
     return {
         "mrr": bootstrap(outcomes[0]),
         "perplexity": Estimate(*np.exp([loss.value, loss.low, loss.high]).tolist()),
@@ -133,25 +94,24 @@ def evaluate_walks(
     read = read_input(listed(inputs), Reading(format, columns=columns, encoding=encoding), of_nodes=True)
     ids = sample_walks(read.data, rng) if isinstance(read.data, Links) else read.data.ids
     training, walks = _split(ids, node_names(read.data.vocabulary), rng)
-    if not any(((walk[:-1] >= FIRST_WORD) & (walk[1:] >= FIRST_WORD)).any() for walk in walks):
+    if not any(known_steps(walk).any() for walk in walks):
         raise TruError(
             "too few walks to evaluate: the held-out tenth has no step between nodes that the rest has"
         )
     model = written_model(training, options, output)
     assert isinstance(training.data, Corpus)
-    with stage("scores"), serial_blas():
-        forward, counts = Forward(model, np.float32), WalkCounts(training.data.ids, len(model.embedding))
-        parts = [
-            part
-            for part in each(lambda batch: _outcomes(forward, counts, batch), _batches(walks, model))
-            if part
-        ]
-        outcomes = {name: np.hstack([part[name] for part in parts]) for name in parts[0]}
+    with stage("scores"):
+        counts = WalkCounts(training.data.ids, len(model.embedding))
+        baselines = {
+            "first-order counts": lambda _, last: np.log(counts.first_order(last)),
+            "second-order counts": lambda before, last: np.log(counts.second_order(before, last)),
+        }
+        outcomes = step_outcomes(model, walks, baselines)
     found = {
         "nodes": training.counts["nodes"],
         "training_walks": training.counts["walks"],
         "test_walks": len(walks),
-        "test_steps": outcomes["full forward"].shape[1],
+        "test_steps": outcomes[FULL].shape[1],
     }
     rows = {name: _figures(values) for name, values in outcomes.items()}
     return WalkEvaluation(isinstance(read.data, Links), found, read.notes, rows)

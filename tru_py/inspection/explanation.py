@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from tru_py.aliases import Array
-from tru_py.errors import TruError
-from tru_py.model import Model
+from tru_py.core.aliases import Array
+from tru_py.core.errors import TruError
+from tru_py.core.model import Model
 from tru_py.reference.forward import BlockTrace, Cache, Forward
 from tru_py.tokenizing.tokenizer import tokenizer_for
 from tru_py.tokenizing.words import escape_name, is_of_nodes
@@ -94,14 +94,14 @@ def _from_units(model: Model, block: int, step: BlockTrace) -> Iterator[Written]
         yield "memory", f"block {block}", written
 
 
-def _parts(model: Model, token: int, trace: list[BlockTrace], readers: Array) -> tuple[Part, ...]:
-    """`readers` takes a residual to the candidates' logits. Parts of one kind and name are summed."""
+def _parts(model: Model, token: int, trace: list[BlockTrace], unembedding: Array) -> tuple[Part, ...]:
+    """`unembedding` takes a residual to the candidates' logits. Parts of one kind and name are summed."""
     written = list(_from_embedding(model, token))
     for block, step in enumerate(trace):
         written += [*_from_heads(model, block, step), *_from_units(model, block, step)]
     sums: dict[tuple[str, str], Array] = {}
     for kind, name, vector in written:
-        sums[kind, name] = sums.get((kind, name), 0) + readers @ vector
+        sums[kind, name] = sums.get((kind, name), 0) + unembedding @ vector
     order = ["prior", "last token", "memory", "context", "retrieval"]
     parts = (Part(kind, name, tuple(logits.tolist())) for (kind, name), logits in sums.items())
     return tuple(sorted(parts, key=lambda part: order.index(part.kind)))
@@ -133,12 +133,14 @@ def explain(model: Model, prompt: str, top: int = 5) -> Explanation:
         forward.residual(ids[:-SHOWN_TOKENS], cache)
     residual = forward.residual(ids[-SHOWN_TOKENS:], cache, trace)[-1]
     logits = forward.read_out(residual)
-    chosen, chances = np.argsort(-logits, kind="stable")[:top].tolist(), softmax(logits)
-    readers = model.output_head[chosen] * (model.output_norm * forward.scale(residual))
+    chosen, probabilities = np.argsort(-logits, kind="stable")[:top].tolist(), softmax(logits)
+    unembedding = model.output_head[chosen] * (model.output_norm * forward.scale(residual))
     return Explanation(
         tuple(map(tokenizer.label, ids.tolist())),
         tokenizer.unknown_words(prompt),
-        tuple(Candidate(at, tokenizer.label(at), float(chances[at]), float(logits[at])) for at in chosen),
-        _parts(model, ids[-1], trace, readers),
+        tuple(
+            Candidate(at, tokenizer.label(at), float(probabilities[at]), float(logits[at])) for at in chosen
+        ),
+        _parts(model, ids[-1], trace, unembedding),
         tuple(_attention(model, trace)),
     )

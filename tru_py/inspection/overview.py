@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from tru_py.aliases import PathLike
-from tru_py.anatomy import Anatomy
 from tru_py.certification.report import Report
 from tru_py.certification.verify import examine
-from tru_py.errors import TruError
+from tru_py.core.aliases import PathLike
+from tru_py.core.anatomy import Anatomy
+from tru_py.core.errors import TruError
 from tru_py.inspection.explanation import Explanation, explain
-from tru_py.outputs import PAGE, check_output, replacing
+from tru_py.storage.outputs import PAGE, check_output, replacing
 from tru_py.storage.parser import read_container
 
 

@@ -11,9 +11,9 @@ from tru_py.certification.structure import Subject, recorded_spectrum
 from tru_py.inspection import plots
 from tru_py.inspection.explanation import Explanation
 from tru_py.inspection.overview import Inspection
-from tru_py.inspection.tables import Table, anatomy_tables, certificate_table, explanation_table, visible
+from tru_py.inspection.tables import TextTable, anatomy_tables, certificate_table, explanation_table, visible
 from tru_py.inspection.token_map import token_map
-from tru_py.passes.svd import truncated_svd
+from tru_py.passes.common.svd import truncated_svd
 from tru_py.tokenizing.tokenizer import tokenizer_for
 
 # Plotly's default tools include one that uploads the figure.
@@ -46,7 +46,7 @@ def _text(tag: str, text: str, style: str = "") -> str:
     return f"<{opening}>{escape(visible(text))}</{tag}>"
 
 
-def _table(table: Table) -> str:
+def _table(table: TextTable) -> str:
     def cell(column: str, text: str) -> str:
         return _text("td", text, text if column == "verdict" and text in ("holds", "fails") else "")
 

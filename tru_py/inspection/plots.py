@@ -8,7 +8,7 @@ import numpy as np
 import plotly.graph_objects as go
 from plotly.colors import qualitative
 
-from tru_py.aliases import Array
+from tru_py.core.aliases import Array
 from tru_py.inspection.explanation import SHOWN_TOKENS, Explanation
 from tru_py.inspection.tables import visible
 

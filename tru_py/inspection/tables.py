@@ -10,7 +10,7 @@ from tru_py.inspection.overview import Inspection
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -22,9 +22,9 @@ def visible(token: str) -> str:
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in marked)
 
 
-def anatomy_tables(found: Inspection) -> Iterator[Table]:
+def anatomy_tables(found: Inspection) -> Iterator[TextTable]:
     shape, anatomy = found.shape, found.anatomy
-    yield Table("Shape", [name.replace("_", " ") for name in shape], [list(map(brief, shape.values()))])
+    yield TextTable("Shape", [name.replace("_", " ") for name in shape], [list(map(brief, shape.values()))])
     subspaces = [[name, f"{s.start}-{s.stop - 1}", s.purpose] for name, s in anatomy.subspaces.items()]
     heads = [
         [f"{h.block}.{h.index}", h.name, h.kind, f"{h.reads} → {h.writes}", brief(h.gain), h.purpose]
@@ -32,18 +32,18 @@ def anatomy_tables(found: Inspection) -> Iterator[Table]:
     ]
     units = [[str(run.block), run.name, brief(run.stop - run.start), run.purpose] for run in anatomy.units]
     tables = (
-        Table("Subspaces", ("name", "columns", "purpose"), subspaces),
-        Table("Heads", ("head", "name", "kind", "reads → writes", "gain", "purpose"), heads),
-        Table("Memories", ("block", "name", "units", "purpose"), units),
+        TextTable("Subspaces", ("name", "columns", "purpose"), subspaces),
+        TextTable("Heads", ("head", "name", "kind", "reads → writes", "gain", "purpose"), heads),
+        TextTable("Memories", ("block", "name", "units", "purpose"), units),
     )
     yield from (table for table in tables if table.rows)
 
 
-def certificate_table(found: Inspection) -> Table:
-    return Table("Certificate", HEADER, [check.cells() for check in found.report.checks])
+def certificate_table(found: Inspection) -> TextTable:
+    return TextTable("Certificate", HEADER, [check.cells() for check in found.report.checks])
 
 
-def explanation_table(explanation: Explanation) -> Table:
+def explanation_table(explanation: Explanation) -> TextTable:
     candidates = explanation.candidates
     tiny = max(abs(candidate.logit) for candidate in candidates) < 0.1  # as ct0's often are
 
@@ -55,4 +55,4 @@ def explanation_table(explanation: Explanation) -> Table:
     rows.append(["probability", *(f"{candidate.probability:.3g}" for candidate in candidates)])
     ending = ["…"] * (len(explanation.tokens) > 12) + list(map(visible, explanation.tokens[-12:]))
     header = ["part", *(visible(candidate.text) for candidate in candidates)]
-    return Table(f"Prediction after: {' '.join(ending)}", header, rows)
+    return TextTable(f"Prediction after: {' '.join(ending)}", header, rows)

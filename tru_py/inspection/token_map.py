@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tru_py.aliases import Array
+from tru_py.core.aliases import Array
+from tru_py.core.model import Model
 from tru_py.inspection.explanation import CONSTANT
-from tru_py.model import Model
-from tru_py.passes.svd import truncated_svd
+from tru_py.passes.common.svd import truncated_svd
 
 MAPPED = 1000  # tokens
 

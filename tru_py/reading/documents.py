@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
-from tru_py.errors import TruError
+from tru_py.core.errors import TruError
+from tru_py.core.wording import plural
 from tru_py.reading.folders import Skipped
 from tru_py.reading.records import (
     RECORD_SUFFIXES,
@@ -18,7 +19,6 @@ from tru_py.reading.records import (
 from tru_py.reading.request import Reading
 from tru_py.reading.sources import Found, NotText, Source, skipped_notes
 from tru_py.reading.spool import Spool
-from tru_py.wording import plural
 
 
 def _next_fields(place: str, record: dict[str, Any], earlier: tuple[str, ...]) -> tuple[str, ...]:

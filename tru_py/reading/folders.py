@@ -9,7 +9,7 @@ from pathlib import Path
 
 from dulwich.ignore import IgnoreFilter, Pattern, read_ignore_patterns
 
-from tru_py.errors import TruError
+from tru_py.core.errors import TruError
 
 _ANY_NAME = "\x01"  # only a wildcard matches it
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tru_py.errors import TruError
+from tru_py.core.errors import TruError
 from tru_py.reading.headers import named_columns
 from tru_py.reading.layout import Layout, first_lines, holds_numeric_links, holds_walks, layout
 from tru_py.reading.records import RECORD_SUFFIXES, first_record

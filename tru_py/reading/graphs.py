@@ -10,7 +10,7 @@ from xml.etree.ElementTree import ParseError
 import polars as pl
 from scipy.sparse import coo_array
 
-from tru_py.errors import TruError
+from tru_py.core.errors import TruError
 from tru_py.reading.sources import Source
 from tru_py.reading.table import Table
 

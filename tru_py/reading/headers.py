@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from tru_py.errors import TruError
+from tru_py.core.errors import TruError
 
 ROLES = ("source", "target", "weight", "time")
 # How a column's values are spelled, where they do not show it: `--columns source,target,time:dmy`.

@@ -4,15 +4,15 @@ import os
 from dataclasses import replace
 from typing import Any
 
-from tru_py.aliases import PathLike
-from tru_py.errors import TruError
-from tru_py.options import FORMATS
+from tru_py.core.aliases import PathLike
+from tru_py.core.errors import TruError
+from tru_py.core.options import FORMATS
+from tru_py.core.vocabulary import Vocabulary
 from tru_py.reading.formats import detect_format
 from tru_py.reading.request import Input, Reading
 from tru_py.reading.sources import expand, skipped_notes
 from tru_py.reading.text import read_text
 from tru_py.tokenizing.words import is_of_nodes
-from tru_py.vocabulary import Vocabulary
 
 
 def listed(inputs: Any) -> list[Any]:

@@ -7,10 +7,12 @@ import numpy as np
 import polars as pl
 from scipy.sparse import issparse
 
-from tru_py.aliases import Array
-from tru_py.errors import TruError
-from tru_py.graph import Links
-from tru_py.known_links import with_known_links
+from tru_py.core.aliases import Array
+from tru_py.core.errors import TruError
+from tru_py.core.known_links import with_known_links
+from tru_py.core.links import Links
+from tru_py.core.vocabulary import Vocabulary
+from tru_py.core.wording import plural
 from tru_py.reading.formats import container_of
 from tru_py.reading.graphs import graph_file_table, graph_table, matrix_table
 from tru_py.reading.headers import ROLES
@@ -24,8 +26,6 @@ from tru_py.reading.table import Table
 from tru_py.reading.tables import delimited_table, frame_table, parquet_table, record_table
 from tru_py.reading.times import read_times
 from tru_py.tokenizing.words import FIRST_WORD, node_names, node_vocabulary
-from tru_py.vocabulary import Vocabulary
-from tru_py.wording import plural
 
 MAX_WEIGHT = 1e100  # so that no sum or square of weights overflows
 

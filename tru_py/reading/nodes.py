@@ -4,7 +4,7 @@ import hashlib
 
 import polars as pl
 
-from tru_py.aliases import Array
+from tru_py.core.aliases import Array
 from tru_py.reading.table import Table
 from tru_py.tokenizing.words import FIRST_WORD, UNKNOWN
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from tru_py.aliases import PathLike
-from tru_py.errors import TruError
+from tru_py.core.aliases import PathLike
+from tru_py.core.errors import TruError
 from tru_py.reading.layout import SEPARATORS, split_rows
 from tru_py.reading.sources import expand
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
-from tru_py.errors import TruError
+from tru_py.core.errors import TruError
 
 RECORD_SUFFIXES = (".jsonl", ".ndjson")
 MAX_RECORD = 1 << 28  # characters in a line of JSON Lines, or in a whole array

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from tru_py.corpus import Corpus
-from tru_py.graph import Links
+from tru_py.core.corpus import Corpus
+from tru_py.core.links import Links
 from tru_py.reading.folders import Selection
 
 

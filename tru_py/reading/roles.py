@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from tru_py.errors import TruError
+from tru_py.core.errors import TruError
 from tru_py.reading.headers import Roles, is_identifier, named_columns, requested_roles, with_quantities
 from tru_py.reading.numbers import readings
 from tru_py.reading.table import Table

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from tru_py.errors import TruError
+from tru_py.core.errors import TruError
+from tru_py.core.wording import plural
 from tru_py.reading.layout import COMMENT, SEPARATORS, Layout, first_lines, layout, quoted_rows
 from tru_py.reading.request import Reading
 from tru_py.reading.sources import Source
-from tru_py.wording import plural
 
 MAX_CHARACTERS = 2_000_000_000  # in one file, which is held in memory
 MAX_LINE = 1_000_000

@@ -16,10 +16,10 @@ from typing import IO, Any
 
 import charset_normalizer
 
-from tru_py.aliases import PathLike
-from tru_py.errors import TruError
+from tru_py.core.aliases import PathLike
+from tru_py.core.errors import TruError
+from tru_py.core.wording import plural
 from tru_py.reading.folders import Selection, Skipped, files_below
-from tru_py.wording import plural
 
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # those that are detected, in order of preference
 EXAMPLES = 3  # of each kind of file, in a summary

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from tru_py.errors import TruError
+from tru_py.core.errors import TruError
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 import polars as pl
 
-from tru_py.errors import TruError
+from tru_py.core.errors import TruError
 from tru_py.reading.layout import MAX_COLUMNS, first_lines
 from tru_py.reading.records import records
 from tru_py.reading.request import Reading

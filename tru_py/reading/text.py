@@ -8,15 +8,16 @@ from functools import partial
 
 import numpy as np
 
-from tru_py.aliases import Array
-from tru_py.corpus import Corpus
-from tru_py.errors import TruError
-from tru_py.progress import stage
+from tru_py.core.aliases import Array
+from tru_py.core.corpus import Corpus
+from tru_py.core.errors import TruError
+from tru_py.core.progress import stage
+from tru_py.core.shards import map_shards
+from tru_py.core.vocabulary import Vocabulary
 from tru_py.reading.documents import read_documents
 from tru_py.reading.request import Input, Reading
 from tru_py.reading.sources import Found
 from tru_py.reading.spool import CLOSE, Spool
-from tru_py.shards import map_shards
 from tru_py.tokenizing.base import END_MARK, Tokenizer
 from tru_py.tokenizing.borrowing import borrowed_vocabulary
 from tru_py.tokenizing.bpe import BytePairTokenizer
@@ -25,7 +26,6 @@ from tru_py.tokenizing.learning import learn_bpe, sample_size, vocabulary_size
 from tru_py.tokenizing.repeats import encode_repeats
 from tru_py.tokenizing.tokenizer import tokenizer_for
 from tru_py.tokenizing.words import split_words, word_vocabulary
-from tru_py.vocabulary import Vocabulary
 
 IN_MEMORY = 1 << 25  # bytes of text above which it and its ids go to scratch files
 SHARD = 1 << 20  # bytes

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tru_py.aliases import Array
-from tru_py.corpus import Corpus
-from tru_py.errors import TruError
-from tru_py.known_links import OF_WALKS
+from tru_py.core.aliases import Array
+from tru_py.core.corpus import Corpus
+from tru_py.core.errors import TruError
+from tru_py.core.known_links import OF_WALKS
+from tru_py.core.vocabulary import Vocabulary
 from tru_py.reading.formats import container_of
 from tru_py.reading.links import graph_vocabulary
 from tru_py.reading.nodes import checked_names, content_digest, look_alikes, token_ids
@@ -17,7 +18,6 @@ from tru_py.reading.rows import left_out, read_rows
 from tru_py.reading.sources import Source
 from tru_py.reading.table import Table
 from tru_py.tokenizing.words import END, FIRST_WORD, UNKNOWN, node_names
-from tru_py.vocabulary import Vocabulary
 
 
 def _steps(source: Any, reading: Reading) -> tuple[pl.Series, Array, list[str]]:

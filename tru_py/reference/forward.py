@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, softmax
 
-from tru_py.aliases import Array
-from tru_py.errors import TruError
-from tru_py.model import Block, Model
-from tru_py.threads import pieces
+from tru_py.core.aliases import Array
+from tru_py.core.errors import TruError
+from tru_py.core.model import Block, Model
+from tru_py.core.threads import pieces
 
 SILENT_GATE = -45.0  # SiLU is below 2e-18 from here down, which f64 cannot add to a residual
 _SPAN = 256  # positions a pass, which bounds the memory of scores and gates

@@ -1,14 +1,15 @@
 """Choosing the next token from logits, in llama.cpp's order and with its defaults."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import softmax
 
-from tru_py.aliases import Array
-from tru_py.errors import TruError
+from tru_py.core.aliases import Array
+from tru_py.core.errors import TruError
+from tru_py.reference.forward import Cache, Forward
 
 PENALTY_WINDOW = 64  # tokens
 
@@ -32,7 +33,7 @@ class Sampling:
             if not holds:
                 raise TruError(f"{name} must be {bounds}")
 
-    def chances(self, logits: Array, history: Sequence[int]) -> tuple[Array, Array]:
+    def distribution(self, logits: Array, history: Sequence[int]) -> tuple[Array, Array]:
         """The tokens that may follow `history`, likeliest first, and their probabilities."""
         logits, recent = logits.copy(), np.unique(np.asarray(history[-PENALTY_WINDOW:], int))
         logits[recent] *= np.where(logits[recent] > 0, 1 / self.repeat_penalty, self.repeat_penalty)
@@ -45,3 +46,22 @@ class Sampling:
         kept = (np.cumsum(shares) - shares < self.top_p) & (shares >= self.min_p * shares[0])
         tokens = tokens[: max(np.count_nonzero(kept), 1)]
         return tokens, softmax(logits[tokens] / self.temperature)
+
+
+def sample_tokens(
+    forward: Forward, prompt: Sequence[int], sampling: Sampling, seed: int, ignore_end: bool = False
+) -> Iterator[int]:
+    """Tokens without end. When the context is full, its later half is read again into a fresh cache."""
+    model, rng = forward.model, np.random.default_rng(seed)
+    opening = [model.vocabulary.start] if model.vocabulary.adds_start else []
+    history, cache, unread = list(prompt), Cache(), list(prompt)
+    while True:
+        if cache.length + len(unread) > model.context_length:
+            cache, unread = Cache(), opening + history[-max(model.context_length // 2, 1) :]
+        logits = forward.read_out(forward.residual(unread, cache)[-1])
+        if ignore_end:
+            logits[model.vocabulary.end] = -np.inf
+        tokens, probabilities = sampling.distribution(logits, history)
+        unread = [int(rng.choice(tokens, p=probabilities))]
+        history += unread
+        yield unread[0]

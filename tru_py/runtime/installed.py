@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tru_py.errors import TruError
+from tru_py.core.errors import TruError
 
 _LIBRARY_NAMES = ("libllama.so", "libllama.so.0", "libllama.dylib", "llama.dll")
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from tru_py.aliases import Array, PathLike
-from tru_py.errors import TruError
+from tru_py.core.aliases import Array, PathLike
+from tru_py.core.errors import TruError
 from tru_py.runtime import binding
 from tru_py.runtime.installed import library, program, run, threads
 

@@ -9,8 +9,8 @@ import gguf
 import numpy as np
 from gguf import GGUFValueType as Value
 
-from tru_py.aliases import PathLike
-from tru_py.outputs import GGUF, replacing
+from tru_py.core.aliases import PathLike
+from tru_py.storage.outputs import GGUF, replacing
 from tru_py.storage.tensors import Tensor
 
 NUMBER_TYPES: dict[Value, np.dtype[Any]] = {

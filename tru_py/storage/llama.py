@@ -8,15 +8,15 @@ from typing import Any
 import gguf
 from pydantic import TypeAdapter, ValidationError
 
-from tru_py.aliases import Array, PathLike
-from tru_py.anatomy import Anatomy
-from tru_py.errors import TruError
-from tru_py.model import Block, Model
+from tru_py.core.aliases import Array, PathLike
+from tru_py.core.anatomy import Anatomy
+from tru_py.core.errors import TruError
+from tru_py.core.model import Block, Model
+from tru_py.core.vocabulary import Vocabulary
 from tru_py.storage import keys
 from tru_py.storage.container import Container, entries_size
 from tru_py.storage.parser import read_container
 from tru_py.storage.tensors import KINDS, Tensor
-from tru_py.vocabulary import Vocabulary
 
 _RESERVE = 48_000  # bytes for the architecture, the anatomy, the certificate and the tensors' records
 _FILE_TYPES = {

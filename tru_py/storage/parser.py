@@ -13,8 +13,8 @@ import gguf
 import numpy as np
 from gguf import GGUFValueType as Value
 
-from tru_py.aliases import Array, PathLike
-from tru_py.errors import TruError
+from tru_py.core.aliases import Array, PathLike
+from tru_py.core.errors import TruError
 from tru_py.storage.container import NUMBER_TYPES, Container
 from tru_py.storage.tensors import Kind, Tensor
 

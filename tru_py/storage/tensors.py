@@ -7,9 +7,9 @@ import gguf
 import numpy as np
 from gguf import GGMLQuantizationType as Kind
 
-from tru_py.aliases import Array
-from tru_py.errors import TruError
-from tru_py.threads import each, kernel, pieces
+from tru_py.core.aliases import Array
+from tru_py.core.errors import TruError
+from tru_py.core.threads import each, kernel, pieces
 
 KINDS = {"f32": Kind.F32, "f16": Kind.F16, "q8_0": Kind.Q8_0}
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from tru_py.aliases import Array
-from tru_py.vocabulary import Vocabulary
+from tru_py.core.aliases import Array
+from tru_py.core.vocabulary import Vocabulary
 
 END_MARK = "<|endoftext|>"
 START_NAME = "<|tru_start|>"  # in no corpus; transformers takes neither a space nor a colon here

@@ -8,12 +8,12 @@ from typing import Any
 import tokenizers
 from gguf import Keys, TokenType
 
-from tru_py.errors import TruError
+from tru_py.core.errors import TruError
+from tru_py.core.vocabulary import Vocabulary
 from tru_py.storage.llama import stored_vocabulary
 from tru_py.storage.parser import read_container
 from tru_py.tokenizing.base import CHAT_TEMPLATE, END_MARK
 from tru_py.tokenizing.bpe import SPLITS, BytePairTokenizer, bpe_vocabulary
-from tru_py.vocabulary import Vocabulary
 
 GPT_2 = "openai-community/gpt2"  # on the Hugging Face hub
 MAX_JSON_BYTES = 200_000_000

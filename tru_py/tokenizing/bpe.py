@@ -9,11 +9,11 @@ import numpy as np
 import tiktoken
 from gguf import Keys, TokenType
 
-from tru_py.aliases import Array
-from tru_py.errors import TruError
+from tru_py.core.aliases import Array
+from tru_py.core.errors import TruError
+from tru_py.core.vocabulary import Vocabulary
 from tru_py.tokenizing.base import CHAT_TEMPLATE, Tokenizer
 from tru_py.tokenizing.cuts import cut
-from tru_py.vocabulary import Vocabulary
 
 _LLAMA_3 = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"

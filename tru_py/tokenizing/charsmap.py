@@ -5,7 +5,7 @@ from itertools import count
 
 import numpy as np
 
-from tru_py.aliases import Array
+from tru_py.core.aliases import Array
 
 _BLOCK = 256  # a lookup may flip any of an index's low eight bits
 _HAS_VALUE = 1 << 8

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 import tokenizers
 from gguf import TokenType
 
+from tru_py.core.vocabulary import Vocabulary
 from tru_py.tokenizing.base import END_MARK, START_NAME
 from tru_py.tokenizing.bpe import bpe_vocabulary
-from tru_py.vocabulary import Vocabulary
 
 MAX_TOKEN_BYTES = 32
 

@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tru_py.aliases import Array
-from tru_py.threads import kernel
+from tru_py.core.aliases import Array
+from tru_py.core.threads import kernel
 
 
 @kernel

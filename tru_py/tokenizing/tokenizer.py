@@ -2,11 +2,11 @@
 
 from gguf import Keys
 
-from tru_py.errors import TruError
+from tru_py.core.errors import TruError
+from tru_py.core.vocabulary import Vocabulary
 from tru_py.tokenizing.base import Tokenizer
 from tru_py.tokenizing.bpe import BytePairTokenizer
 from tru_py.tokenizing.words import WordTokenizer
-from tru_py.vocabulary import Vocabulary
 
 __all__ = ["Tokenizer", "tokenizer_for"]
 

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from gguf import Keys, TokenType
 
-from tru_py.aliases import Array
+from tru_py.core.aliases import Array
+from tru_py.core.vocabulary import Vocabulary
 from tru_py.tokenizing.base import CHAT_TEMPLATE, END_MARK, START_NAME, Tokenizer
 from tru_py.tokenizing.charsmap import character_map
-from tru_py.vocabulary import Vocabulary
 
 PADDING, END, UNKNOWN, START = range(4)  # transformers takes id 2 for the unknown word, whatever a file says
 FIRST_WORD = 4

@@ -8,13 +8,13 @@ from itertools import islice
 
 import numpy as np
 
-from tru_py.aliases import Array, PathLike
-from tru_py.model import Model
+from tru_py.core.aliases import Array, PathLike
+from tru_py.core.model import Model
+from tru_py.core.threads import evenly
 from tru_py.reading.request import Reading
 from tru_py.reading.sources import expand
 from tru_py.reference.forward import Forward
-from tru_py.reference.generation import sample_tokens
-from tru_py.reference.sampling import Sampling
+from tru_py.reference.sampling import Sampling, sample_tokens
 from tru_py.storage.llama import load
 from tru_py.tokenizing.tokenizer import tokenizer_for
 from tru_py.training.pairs import Pair, read_pairs
@@ -65,8 +65,7 @@ def grade(replies: Sequence[str | None], answers: Sequence[str]) -> Answers:
 
 def answer_pairs(model: Model, pairs: Sequence[Pair], limit: int | None = None) -> Answers:
     """Grade the model on the records, or on `limit` of them spread evenly."""
-    count = min(len(pairs), limit or len(pairs))
-    pairs = [pairs[index * len(pairs) // count] for index in range(count)]
+    pairs = [pairs[index] for index in evenly(len(pairs), limit or len(pairs))]
     forward, tokenizer = Forward(model, np.float32), tokenizer_for(model.vocabulary)
     prompts, greedy = (tokenizer.prompt(pair.prompt) for pair in pairs), Sampling(temperature=0)
     replies = (continued(forward, ids, model.context_length + 1 - len(ids), greedy) for ids in prompts)

@@ -6,8 +6,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from tru_py.aliases import Array
-from tru_py.corpus import Corpus
+from tru_py.core.aliases import Array
+from tru_py.core.corpus import Corpus
+from tru_py.core.threads import evenly
 
 UNSCORED = -1
 MAX_VALID_TOKENS = 32_768
@@ -70,17 +71,17 @@ class Examples:
         return self.items[index]
 
 
-Material = Windows | Examples
+Split = Windows | Examples
 
 
 @lru_cache(maxsize=2)
-def _order(material: Material, size: int, seed: int, epoch: int) -> Array:
+def _order(split: Split, size: int, seed: int, epoch: int) -> Array:
     """An epoch's shuffle. Records of like length share a batch, so that little of it is padding."""
     random = np.random.default_rng([seed, epoch])
-    order = random.permutation(len(material))
-    if isinstance(material, Windows):
+    order = random.permutation(len(split))
+    if isinstance(split, Windows):
         return order
-    lengths = np.array([len(material.items[index].ids) for index in order])
+    lengths = np.array([len(split.items[index].ids) for index in order])
     order = order[np.lexsort((lengths, np.arange(len(order)) // (SORTED_BATCHES * size)))]
     lead = -epoch * len(order) % size  # the draws that finish the batch which the last epoch began
     first, *batches = np.split(order, range(lead, len(order), size))
@@ -89,18 +90,18 @@ def _order(material: Material, size: int, seed: int, epoch: int) -> Array:
     )
 
 
-def training_batch(material: Material, size: int, seed: int, step: int) -> Batch:
+def training_batch(split: Split, size: int, seed: int, step: int) -> Batch:
     """Each epoch visits everything once."""
-    places = (divmod(draw, len(material)) for draw in range(step * size, (step + 1) * size))
-    return stacked([material.example(_order(material, size, seed, epoch)[at], epoch) for epoch, at in places])
+    places = (divmod(draw, len(split)) for draw in range(step * size, (step + 1) * size))
+    return stacked([split.example(_order(split, size, seed, epoch)[at], epoch) for epoch, at in places])
 
 
-def validation_batches(material: Material, size: int = 8) -> list[Batch]:
-    """All of the material, or about MAX_VALID_TOKENS targets spread evenly over it."""
+def validation_batches(split: Split, size: int = 8) -> list[Batch]:
+    """All of the split, or about MAX_VALID_TOKENS targets spread evenly over it."""
 
     def spread(count: int) -> list[Example]:
-        return [material.example(index * len(material) // count) for index in range(count)]
+        return [split.example(index) for index in evenly(len(split), count)]
 
-    typical = np.mean([len(example.ids) - example.first for example in spread(min(len(material), 64))])
-    examples = spread(min(len(material), max(1, int(MAX_VALID_TOKENS / typical))))
+    typical = np.mean([len(example.ids) - example.first for example in spread(64)])
+    examples = spread(max(1, int(MAX_VALID_TOKENS / typical)))
     return [stacked(examples[at : at + size]) for at in range(0, len(examples), size)]

@@ -9,9 +9,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from tru_py.errors import TruError
-from tru_py.outputs import CHECKPOINT, replacing
-from tru_py.training.judges import Check
+from tru_py.core.errors import TruError
+from tru_py.storage.outputs import CHECKPOINT, replacing
+from tru_py.training.evaluators import Check
 from tru_py.training.network import Network
 
 VERSION = 1

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import torch
 
-from tru_py.errors import TruError
+from tru_py.core.errors import TruError
 from tru_py.training.settings import DEVICES
 
 

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from tru_py.aliases import Array
-from tru_py.model import Block, Model
+from tru_py.core.aliases import Array
+from tru_py.core.model import Block, Model
+from tru_py.core.vocabulary import Vocabulary
+from tru_py.core.wedge import FIRST_BLEND, pair_wedge, unfolded
 from tru_py.training.settings import Shape
-from tru_py.vocabulary import Vocabulary
-from tru_py.wedge import FIRST_BLEND, pair_wedge, unfolded
 
 SPREAD = 0.02  # the standard deviation of a fresh weight
 Random = np.random.Generator

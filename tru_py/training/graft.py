@@ -11,10 +11,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import block_diag
 
-from tru_py.aliases import Array
-from tru_py.anatomy import Anatomy, Head, Subspace, Units
-from tru_py.model import ALIGNMENT, Block, Model
-from tru_py.wedge import DOT_BLEND
+from tru_py.core.aliases import Array
+from tru_py.core.anatomy import Anatomy, Head, Subspace, Units
+from tru_py.core.model import ALIGNMENT, Block, Model
+from tru_py.core.wedge import DOT_BLEND
 
 TRAINED = "trained"  # the name of the tower's subspace, heads and units
 Gains = Mapping[str, float]  # by subspace: how much of its logits the grafted model keeps

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from tru_py.outputs import PLOT, replacing
+from tru_py.storage.outputs import PLOT, replacing
 from tru_py.training.checkpoint import History
 
 REGISTRY = ".tru-runs.jsonl"  # hidden, so that it never becomes part of a folder that is read as a corpus

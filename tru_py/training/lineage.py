@@ -5,11 +5,11 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from tru_py.aliases import PathLike
-from tru_py.certification.certificate import SEAL, stored_certificate
-from tru_py.errors import TruError
-from tru_py.model import Model
-from tru_py.options import Options
+from tru_py.certification.certificate import CHECKSUM, stored_certificate
+from tru_py.core.aliases import PathLike
+from tru_py.core.errors import TruError
+from tru_py.core.model import Model
+from tru_py.core.options import Options
 from tru_py.storage.container import Container
 from tru_py.storage.llama import decode
 from tru_py.storage.parser import read_container
@@ -43,9 +43,9 @@ class Start:
     lineage: Lineage
 
     @property
-    def seal(self) -> str:
+    def checksum(self) -> str:
         """The digest of its certificate, which names the file's content."""
-        return str(self.container.entries.get(SEAL))
+        return str(self.container.entries.get(CHECKSUM))
 
 
 def read_start(path: PathLike) -> Start:

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import torch
 
-from tru_py.training.batches import Material, training_batch
+from tru_py.training.batches import Split, training_batch
 from tru_py.training.checkpoint import State
-from tru_py.training.judges import Judge, scored
+from tru_py.training.evaluators import Evaluator, scored
 from tru_py.training.loss import Loss
 from tru_py.training.network import Network
-from tru_py.training.plans import Plan
+from tru_py.training.plans import RunPlan
 from tru_py.training.settings import Settings
 
 CHECKS = 8  # validations in a run, unless they would come closer than both an epoch and MIN_INTERVAL steps
@@ -41,11 +41,11 @@ def first_state(network: Network) -> State:
     return State(network, torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=fused))
 
 
-def _step(state: State, material: Material, measure: Loss) -> bool:
+def _step(state: State, split: Split, measure: Loss) -> bool:
     """Take one step. Where the loss or its gradient is not finite, change nothing and return False."""
     network, settings = state.network.train(), state.network.settings
     torch.manual_seed(hash((settings.seed, state.step)))
-    hidden, targets = scored(network, training_batch(material, settings.batch, settings.seed, state.step))
+    hidden, targets = scored(network, training_batch(split, settings.batch, settings.seed, state.step))
     loss = measure(hidden, network.head, targets)
     state.optimizer.zero_grad()
     loss.backward()
@@ -58,8 +58,8 @@ def _step(state: State, material: Material, measure: Loss) -> bool:
     return True
 
 
-def _validate(state: State, judge: Judge) -> bool:
-    check = judge.check(state.network.eval(), state.step)
+def _validate(state: State, evaluator: Evaluator) -> bool:
+    check = evaluator.check(state.network.eval(), state.step)
     if not math.isfinite(check.loss):
         return False
     state.history.checks.append(check)
@@ -68,23 +68,21 @@ def _validate(state: State, judge: Judge) -> bool:
     return True
 
 
-def fit(
-    state: State, plan: Plan, material: Material, checkpoint: Path, watch: Callable[[State], None]
-) -> bool:
+def fit(state: State, plan: RunPlan, split: Split, checkpoint: Path, watch: Callable[[State], None]) -> bool:
     """Train to the last step, from the checkpoint if there is one. False means a loss that was not finite."""
     steps = state.network.settings.steps
-    interval = max(-(-steps // CHECKS), min(MIN_INTERVAL, -(-len(material) // state.network.settings.batch)))
+    interval = max(-(-steps // CHECKS), min(MIN_INTERVAL, -(-len(split) // state.network.settings.batch)))
     if checkpoint.exists():
         state.restore(checkpoint)
-    elif not _validate(state, plan.judge):
+    elif not _validate(state, plan.evaluator):
         return False
     watch(state)
     saved = time.monotonic()
     while state.step < steps:
-        if not _step(state, material, plan.loss):
+        if not _step(state, split, plan.loss):
             return False
         due = state.step % interval == 0 or state.step == steps
-        if due and not _validate(state, plan.judge):
+        if due and not _validate(state, plan.evaluator):
             return False
         if due or time.monotonic() - saved > SAVE_SECONDS:
             state.save(checkpoint)

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from tru_py.aliases import Array
-from tru_py.threads import pieces
+from tru_py.core.aliases import Array
+from tru_py.core.threads import pieces
 
 Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
-RIVALS = 1280
+NEGATIVES = 1280
 
 
 def row_pieces(hidden: Tensor, head: Tensor) -> list[slice]:
@@ -56,20 +56,22 @@ def mean_loss(hidden: Tensor, head: Tensor, targets: Tensor) -> Tensor:
 
 
 class SampledLoss:
-    """Scores each target against about RIVALS tokens that a step draws, in place of the whole vocabulary.
+    """Scores each target against about NEGATIVES tokens that a step draws, in place of the whole vocabulary.
 
     A token is drawn more often the commoner it is, and its weight in the softmax undoes that chance.
     """
 
     def __init__(self, counts: Array) -> None:
         shares = np.sqrt(counts + 1.0)
-        self.chances = torch.tensor(np.minimum(shares * RIVALS / shares.sum(), 1), dtype=torch.float32)
+        self.probabilities = torch.tensor(
+            np.minimum(shares * NEGATIVES / shares.sum(), 1), dtype=torch.float32
+        )
 
     def __call__(self, hidden: Tensor, head: Tensor, targets: Tensor) -> Tensor:
-        drawn = (torch.rand(len(head)) < self.chances).nonzero()[:, 0]
-        weights, drawn = -self.chances[drawn].log().to(head.device), drawn.to(head.device)
+        drawn = (torch.rand(len(head)) < self.probabilities).nonzero()[:, 0]
+        weights, drawn = -self.probabilities[drawn].log().to(head.device), drawn.to(head.device)
         rows = functional.embedding(torch.cat([targets, drawn]), head)
         own = (hidden * rows[: len(targets)]).sum(-1)
-        rivals = torch.addmm(weights, hidden, rows[len(targets) :].T)
-        rivals = rivals.masked_fill_(drawn == targets[:, None], -1e4).logsumexp(-1)
-        return functional.softplus(rivals - own).mean()
+        negatives = torch.addmm(weights, hidden, rows[len(targets) :].T)
+        negatives = negatives.masked_fill_(drawn == targets[:, None], -1e4).logsumexp(-1)
+        return functional.softplus(negatives - own).mean()

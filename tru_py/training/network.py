@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tru_py.aliases import Array
-from tru_py.model import Block, Model
+from tru_py.core.aliases import Array
+from tru_py.core.model import Block, Model
+from tru_py.core.wedge import folded, pair_wedge
 from tru_py.reference.forward import rope_frequencies
 from tru_py.training.settings import PIN, Settings
-from tru_py.wedge import folded, pair_wedge
 
 
 def _parameter(values: Array) -> nn.Parameter:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tru_py.errors import TruError
+from tru_py.core.errors import TruError
 from tru_py.reading.records import RECORD_SUFFIXES, record_text, records, text_fields
 from tru_py.reading.request import Reading
 from tru_py.reading.sources import Found

@@ -5,20 +5,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from tru_py.aliases import Array
-from tru_py.anatomy import Anatomy
-from tru_py.corpus import Corpus
-from tru_py.errors import TruError
-from tru_py.model import Model
+from tru_py.core.aliases import Array
+from tru_py.core.anatomy import Anatomy
+from tru_py.core.corpus import Corpus
+from tru_py.core.errors import TruError
+from tru_py.core.model import Model
+from tru_py.core.progress import stage
+from tru_py.core.threads import pieces, serial_blas
 from tru_py.passes.recipes import run_recipe
-from tru_py.progress import stage
-from tru_py.threads import pieces, serial_blas
+from tru_py.training.datasets import Dataset
+from tru_py.training.evaluators import BlendEvaluator, Check, Evaluator
 from tru_py.training.fresh import Random, awakened, fresh_model, with_wedges
 from tru_py.training.graft import TRAINED, graft, has_constant, ungraft
-from tru_py.training.judges import BlendJudge, Check, Judge
-from tru_py.training.lessons import Lessons
 from tru_py.training.lineage import Lineage, Start
-from tru_py.training.loss import RIVALS, Loss, SampledLoss, mean_loss
+from tru_py.training.loss import NEGATIVES, Loss, SampledLoss, mean_loss
 from tru_py.training.network import Network
 from tru_py.training.settings import TOWER, Preset, Settings, Shape, tuning
 from tru_py.training.tower import HEAD_SIZE, first_tower, pinned
@@ -27,10 +27,10 @@ MEMORISED = 0.8  # of its own held-back perplexity: a compiled model that scores
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class RunPlan:
     method: str  # "scratch", "tower" or "whole"
     network: Network
-    judge: Judge
+    evaluator: Evaluator
     lineage: Lineage  # of the result, once training has improved on the start
     start: Start | None = None
     base: Model | None = None  # what a tower is grafted on
@@ -62,35 +62,35 @@ def _counts(corpus: Corpus) -> Array:
     return counts
 
 
-def _has_seen(start: Start, lessons: Lessons, judge: Judge, compiled: Model) -> bool:
+def _has_seen(start: Start, dataset: Dataset, evaluator: Evaluator, compiled: Model) -> bool:
     """Whether the compiled weights know the validation text. Trained weights that do cannot be redone."""
     origin, known = start.lineage.compiled, start.lineage.seen
-    if lessons.valid_digest is not None:
-        if lessons.valid_digest in known or (origin is not None and lessons.valid_digest == origin.digest):
+    if dataset.valid_digest is not None:
+        if dataset.valid_digest in known or (origin is not None and dataset.valid_digest == origin.digest):
             raise TruError("the start was made from the --valid file; validate on text that it has not seen")
         return False
-    if lessons.read.digest in known:
+    if dataset.read.digest in known:
         raise TruError(
             "the start was trained on all of this input; give --valid with text that it has not seen"
         )
-    if origin is None or origin.digest == lessons.read.digest:
+    if origin is None or origin.digest == dataset.read.digest:
         return origin is not None
     if origin.perplexity is None:
         return False
-    return judge.model_loss(compiled) < np.log(MEMORISED * origin.perplexity)
+    return evaluator.model_loss(compiled) < np.log(MEMORISED * origin.perplexity)
 
 
-def _recompiled(start: Start, lessons: Lessons) -> Model:
+def _recompiled(start: Start, dataset: Dataset) -> Model:
     assert start.lineage.compiled is not None
     with serial_blas():
-        return run_recipe(lessons.corpus, start.lineage.compiled.options).model
+        return run_recipe(dataset.corpus, start.lineage.compiled.options).model
 
 
-def from_scratch(lessons: Lessons, shape: Shape, settings: Settings, device: torch.device) -> Plan:
+def from_scratch(dataset: Dataset, shape: Shape, settings: Settings, device: torch.device) -> RunPlan:
     random = np.random.default_rng(settings.seed)
-    model = fresh_model(lessons.corpus.vocabulary, shape, settings.attention, random)
-    lineage = Lineage().after(*lessons.seen)
-    return Plan("scratch", Network(model, settings).to(device), Judge(lessons.valid, device), lineage)
+    model = fresh_model(dataset.corpus.vocabulary, shape, settings.attention, random)
+    lineage = Lineage().after(*dataset.seen)
+    return RunPlan("scratch", Network(model, settings).to(device), Evaluator(dataset.valid, device), lineage)
 
 
 def _loosened(start: Start, model: Model, context: int, attention: str, random: Random) -> Model:
@@ -102,31 +102,31 @@ def _loosened(start: Start, model: Model, context: int, attention: str, random: 
 
 
 def from_start(
-    start: Start, lessons: Lessons, shape: Shape, settings: Settings, device: torch.device
-) -> Plan:
+    start: Start, dataset: Dataset, shape: Shape, settings: Settings, device: torch.device
+) -> RunPlan:
     if start.model.is_clifford and settings.attention != "clifford":
         raise TruError(
             f"the start has Clifford attention, which cannot become {settings.attention} attention"
         )
-    random, judge = np.random.default_rng(settings.seed), Judge(lessons.valid, device)
+    random, evaluator = np.random.default_rng(settings.seed), Evaluator(dataset.valid, device)
     base, tower, gains = start.model, None, start.lineage.gains
     if TRAINED in gains:
         base, tower = ungraft(base, gains, min(HEAD_SIZE, base.head_size))
-    stand_in = _has_seen(start, lessons, judge, base)
-    judged = _recompiled(start, lessons) if stand_in else base
-    origin, lineage = start.lineage.compiled, start.lineage.after(*lessons.seen)
+    stand_in = _has_seen(start, dataset, evaluator, base)
+    validated = _recompiled(start, dataset) if stand_in else base
+    origin, lineage = start.lineage.compiled, start.lineage.after(*dataset.seen)
     if origin is not None and tower is None and not stand_in:
         lineage = lineage.after(origin.digest)  # the first weights come from the compiled ones
     if not has_constant(base):
-        network = Network(_loosened(start, judged, shape.context, settings.attention, random), settings)
-        return Plan(
-            "whole", network.to(device), judge, replace(lineage, compiled=None), start, None, stand_in
+        network = Network(_loosened(start, validated, shape.context, settings.attention, random), settings)
+        return RunPlan(
+            "whole", network.to(device), evaluator, replace(lineage, compiled=None), start, None, stand_in
         )
-    counts = _counts(lessons.corpus)
+    counts = _counts(dataset.corpus)
     if tower is None:
-        tower = first_tower(judged, counts, shape, settings.attention, random)
+        tower = first_tower(validated, counts, shape, settings.attention, random)
     network = Network(with_wedges(tower, settings.attention), settings, tower=True)
     with stage("validate the start"):
-        judge = BlendJudge(lessons.valid, device, judged, gains)
-    loss = SampledLoss(counts) if len(counts) > 2 * RIVALS else mean_loss
-    return Plan("tower", network.to(device), judge, lineage, start, base, stand_in, loss)
+        evaluator = BlendEvaluator(dataset.valid, device, validated, gains)
+    loss = SampledLoss(counts) if len(counts) > 2 * NEGATIVES else mean_loss
+    return RunPlan("tower", network.to(device), evaluator, lineage, start, base, stand_in, loss)

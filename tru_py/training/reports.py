@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from tru_py.compiled import Score
+from tru_py.core.compiled import Score
 from tru_py.training.answers import Answers
 from tru_py.training.settings import Settings
 

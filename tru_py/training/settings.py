@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from tru_py.errors import TruError
-from tru_py.options import ATTENTIONS
+from tru_py.core.errors import TruError
+from tru_py.core.options import ATTENTIONS
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
 PIN = 4.0  # the constant in a tower's last coordinate

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from tru_py.aliases import Array
-from tru_py.anatomy import Anatomy
-from tru_py.model import Model
+from tru_py.core.aliases import Array
+from tru_py.core.anatomy import Anatomy
+from tru_py.core.model import Model
 from tru_py.reference.forward import Forward
 from tru_py.training.fresh import Random, fresh_block, noise, with_fresh_wedges
 from tru_py.training.settings import PIN, Shape
@@ -14,15 +14,15 @@ from tru_py.training.settings import PIN, Shape
 HEAD_SIZE = 48
 
 
-def _token_vectors(base: Model, chances: Array) -> Array:
+def _token_vectors(base: Model, probabilities: Array) -> Array:
     """The right singular vectors of the logits that the base gives after one token, without its blocks.
 
-    They are centred, and have unit variance, under the tokens' chances.
+    They are centred, and have unit variance, under the tokens' frequencies.
     """
     sides = Forward(base, np.float32).normalise(base.embedding, base.output_norm), base.output_head
     used = (np.ptp(sides[0], axis=0) > 0) & (np.ptp(sides[1], axis=0) > 0)
-    left, right = (side[:, used] - chances @ side[:, used] for side in sides)
-    roots = [np.linalg.qr(np.sqrt(chances)[:, None] * side).R for side in (left, right)]
+    left, right = (side[:, used] - probabilities @ side[:, used] for side in sides)
+    roots = [np.linalg.qr(np.sqrt(probabilities)[:, None] * side).R for side in (left, right)]
     turns, values, _ = np.linalg.svd(roots[0] @ roots[1].T)
     kept = values > 1e-3 * values.max(initial=0)
     return right @ (roots[0].T @ turns[:, kept] / values[kept])
@@ -33,8 +33,8 @@ def first_tower(base: Model, counts: Array, shape: Shape, attention: str, random
 
     The table is tied. Its last column meets PIN at the output, where it is the tower's bias.
     """
-    chances = (counts + 0.5) / (counts + 0.5).sum()
-    vectors, prior = _token_vectors(base, chances)[:, : shape.width // 2], np.log(chances)
+    probabilities = (counts + 0.5) / (counts + 0.5).sum()
+    vectors, prior = _token_vectors(base, probabilities)[:, : shape.width // 2], np.log(probabilities)
     table = noise(random, len(counts), shape.width, spread=0.3)
     table[:, : vectors.shape[1]], table[:, -1] = vectors, prior - prior.mean()
     read_out = np.append(np.full(shape.width - 1, 0.03), 1 / PIN).astype(np.float32)

@@ -7,13 +7,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from tru_py.aliases import PathLike
-from tru_py.errors import TruError
-from tru_py.outputs import GGUF, PLOT, check_output
+from tru_py.core.aliases import PathLike
+from tru_py.core.errors import TruError
 from tru_py.reading.folders import Selection
 from tru_py.reading.inputs import listed
 from tru_py.reading.request import Reading
-from tru_py.training.lessons import Request, pair_lessons, text_lessons
+from tru_py.storage.outputs import GGUF, PLOT, check_output
+from tru_py.training.datasets import Request, pair_dataset, text_dataset
 from tru_py.training.lineage import read_start
 from tru_py.training.reports import Progress, Trained
 from tru_py.training.settings import DEFAULT_PRESET, PRESETS
@@ -83,13 +83,13 @@ def train(
     )
     vocabulary = None if start is None else start.model.vocabulary
     request = Request(sources, valid, reading, output, chosen.shape.context, vocabulary)
-    lessons = pair_lessons(request) if sft else text_lessons(request)
+    dataset = pair_dataset(request) if sft else text_dataset(request)
     if steps is None:
-        steps = EPOCHS * len(lessons.material) // settings.batch
+        steps = EPOCHS * len(dataset.train) // settings.batch
         settings = replace(settings, steps=min(max(steps, STEP_BOUNDS[0]), STEP_BOUNDS[1]))
     with repeatable(hardware):
         if start is None:
-            plan = from_scratch(lessons, chosen.shape, settings, hardware)
+            plan = from_scratch(dataset, chosen.shape, settings, hardware)
         else:
-            plan = from_start(start, lessons, chosen.shape, settings, hardware)
-        return run(plan, lessons, Path(output), watch)
+            plan = from_start(start, dataset, chosen.shape, settings, hardware)
+        return run(plan, dataset, Path(output), watch)

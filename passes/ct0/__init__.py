@@ -1,0 +1,1 @@
+"""The published CT-0 construction, one file a pass."""

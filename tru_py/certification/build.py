@@ -1,0 +1,95 @@
+"""Building the certificate for a model that is about to be written."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from importlib.metadata import version
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from tru_py.certification import certificate as stored
+from tru_py.certification.certificate import Certificate, HeadClaim, RecordedScore, Source, Start, plain
+from tru_py.certification.digests import digests_of
+from tru_py.certification.heads import asymmetry
+from tru_py.certification.probe_sampling import sample_probes
+from tru_py.certification.probes import run_probes
+from tru_py.core.compiled import Compiled
+from tru_py.core.corpus import Corpus
+from tru_py.core.links import Links
+from tru_py.core.model import Model
+from tru_py.core.options import Options
+from tru_py.core.threads import serial_blas
+from tru_py.reading.request import Input
+from tru_py.reference.forward import Forward
+from tru_py.storage.container import Container
+from tru_py.storage.llama import decode, encode
+
+LEAST_ASYMMETRY = 1e-3  # below it, a head is not claimed to be directed
+
+
+def tool() -> str:
+    return f"tru {version('tru-py')}"
+
+
+def _is_directed(data: Corpus | Links) -> bool:
+    """Text has an order. A graph is undirected when xᵀAy = yᵀAx for random x and y."""
+    if not isinstance(data, Links):
+        return True
+    x, y = np.random.default_rng(0).random((2, len(data.vocabulary)))
+    gaps = data.weights * (x[data.sources] * y[data.targets] - y[data.sources] * x[data.targets])
+    return bool(abs(gaps.sum()) > 1e-13 * np.abs(gaps).sum())
+
+
+def _directed_heads(model: Model) -> list[HeadClaim]:
+    claims = (
+        HeadClaim(block=block, index=index, value=float(f"{asymmetry(model, block, index):.4g}"))
+        for block, index in product(range(len(model.blocks)), range(model.heads))
+    )
+    return [claim for claim in claims if claim.value >= LEAST_ASYMMETRY]
+
+
+def _build(compiled: Compiled, read: Input, **provenance: Any) -> Container:
+    container = encode(compiled.model)
+    model = decode(container)  # the weights as a reader will get them
+    sample, directed = sample_probes(read.data), _is_directed(read.data)
+    with serial_blas():
+        probes = run_probes(Forward(model), model.vocabulary.opened(sample.phrases))
+        directed_heads = _directed_heads(model) if directed else []
+    certificate = Certificate(
+        version=stored.VERSION,
+        tool=tool(),
+        input=Source(format=read.format, digest=read.digest, counts=plain(read.counts), directed=directed),
+        passes=plain(compiled.figures),
+        scores=[RecordedScore(**plain(asdict(score))) for score in compiled.scores],
+        retrieval_heads=[
+            HeadClaim(block=head.block, index=head.index, value=plain(float(head.gain)))
+            for head in model.anatomy.heads
+            if head.gain is not None
+        ],
+        directed_heads=directed_heads,
+        probe_source=sample.source,
+        probes=probes,
+        digests=digests_of(container),
+        **provenance,
+    )
+    return stored.with_certificate(container, certificate)
+
+
+def certified(compiled: Compiled, read: Input, options: Options) -> Container:
+    """A compiled model in its stored types, with its certificate."""
+    rebuilt = bool(compiled.scores)
+    return _build(compiled, read, origin="compiled", options=asdict(options), rebuilt_on_everything=rebuilt)
+
+
+def certified_trained(
+    trained: Compiled, read: Input, training: Mapping[str, Any], start: Container | None
+) -> Container:
+    """A trained model with its certificate. `start` is the file that training began from, if any."""
+    began = None
+    if start is not None:
+        old = stored.stored_certificate(start, "the starting model")
+        checksum = str(start.entries.get(stored.CHECKSUM))
+        began = Start(seal=checksum, origin=old.origin, input=old.input, options=old.options)
+    provenance = {"options": {}, "training": plain(training), "start": began}
+    return _build(trained, read, origin="trained", rebuilt_on_everything=False, **provenance)

@@ -1,0 +1,45 @@
+"""A model's tokens, held as the GGUF's own `tokenizer.*` entries."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from gguf import Keys
+
+from tru_py.core.aliases import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """`entries` maps GGUF keys to str, bool, int, float, lists of str or NumPy arrays."""
+
+    entries: Mapping[str, Any]
+
+    @property
+    def tokens(self) -> Sequence[str]:
+        return self.entries[Keys.Tokenizer.LIST]
+
+    @property
+    def start(self) -> int:
+        """The token that opens a prompt when `adds_start` holds. It may be the end token."""
+        return self.entries[Keys.Tokenizer.BOS_ID]
+
+    @property
+    def end(self) -> int:
+        """The token that closes a document or a walk."""
+        return self.entries[Keys.Tokenizer.EOS_ID]
+
+    @property
+    def adds_start(self) -> bool:
+        return self.entries.get(Keys.Tokenizer.ADD_BOS, False)
+
+    def opened(self, prompts: Array) -> Array:
+        """(prompts, tokens) ids, each row behind the start token if prompts get one."""
+        return np.insert(prompts, 0, self.start, axis=1) if self.adds_start else prompts
+
+    def with_start(self, adds_start: bool) -> Self:
+        return replace(self, entries={**self.entries, Keys.Tokenizer.ADD_BOS: adds_start})
+
+    def __len__(self) -> int:
+        return len(self.tokens)

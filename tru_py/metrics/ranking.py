@@ -1,0 +1,78 @@
+"""Ranks, MRR and AUC, with bootstrap intervals. Ties take their mean rank, and a NaN is an error."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tru_py.core.aliases import Array
+from tru_py.core.errors import TruError
+
+RESAMPLES = 1000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A figure with its 95% bootstrap interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+def _checked(scores: Array) -> Array:
+    if np.isnan(scores).any():
+        raise TruError("a score is NaN, so nothing can be ranked")
+    return scores
+
+
+def mean_ranks(scores: Array, answers: Array, rows: Array | None = None) -> Array:
+    """The rank, from 1, of each answer within its row of `scores`: (rows, candidates).
+
+    Answer i belongs to row i, or to `rows[i]`. Score a column -inf to remove it from the candidates.
+    """
+    _checked(scores)
+    answers = np.asarray(answers)
+    rows = np.arange(len(answers)) if rows is None else rows
+    # A row at a time: counting along an axis is several times slower, and gathering rows would copy them.
+    beaten = [
+        np.count_nonzero(scores[row] > own) + np.count_nonzero(scores[row] >= own)
+        for row, own in zip(rows, scores[rows, answers], strict=True)
+    ]
+    return (np.array(beaten, float) + 1) / 2
+
+
+def mrr(ranks: Array) -> float:
+    return float(np.mean(1 / ranks))
+
+
+def shares_below(scores: Array, others: Array) -> Array:
+    """For each score, the share of `others` that it beats. A tie counts half."""
+    ordered = np.sort(_checked(others))
+    below = np.searchsorted(ordered, _checked(scores), "left") + np.searchsorted(ordered, scores, "right")
+    return below / (2 * len(ordered))
+
+
+def auc(positives: Array, negatives: Array) -> float:
+    return float(np.mean(shares_below(positives, negatives)))
+
+
+def _resampled_means(values: Array, rng: np.random.Generator) -> Array:
+    return np.array([values[rng.integers(len(values), size=len(values))].mean() for _ in range(RESAMPLES)])
+
+
+def _estimate(value: float, draws: Array) -> Estimate:
+    low, high = np.quantile(draws, [0.025, 0.975])
+    return Estimate(value, float(low), float(high))
+
+
+def bootstrap(values: Array) -> Estimate:
+    """The mean of `values`."""
+    return _estimate(float(np.mean(values)), _resampled_means(values, np.random.default_rng(0)))
+
+
+def bootstrap_auc(positives: Array, negatives: Array) -> Estimate:
+    """Both sides are resampled. Their effects are added, which is exact to first order and needs no sort."""
+    rng, value = np.random.default_rng(0), auc(positives, negatives)
+    wins = _resampled_means(shares_below(positives, negatives), rng)
+    losses = _resampled_means(1 - shares_below(negatives, positives), rng)
+    return _estimate(value, np.clip(wins + losses - value, 0, 1))

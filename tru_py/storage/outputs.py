@@ -1,0 +1,72 @@
+"""Writing a file so that a failure leaves the old one intact, and no file of another kind is lost."""
+
+import os
+import re
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from tru_py.core.aliases import PathLike
+from tru_py.core.errors import TruError
+
+
+@dataclass(frozen=True)
+class FileKind:
+    name: str
+    signature: bytes  # a regular expression for the file's first bytes
+
+
+GGUF = FileKind("a GGUF model", rb"GGUF[\x01-\x1f]\0\0\0")
+PAGE = FileKind("a page of tru inspect", rb"(?s)<!doctype html>.*<title>tru inspect</title>")
+PLOT = FileKind("a PNG picture", rb"\x89PNG")
+CHECKPOINT = FileKind("a checkpoint", rb'(?s).{8}\{"')
+SUGGESTIONS = FileKind(
+    "a list of suggestions", rb'source,rank,target,probability\r?\n|\[\{"source": .*"walk": '
+)
+_HEAD = 1 << 16  # bytes
+
+
+def _check_kind(output: PathLike, kind: FileKind) -> None:
+    if os.path.isfile(output):
+        with open(output, "rb") as file:
+            head = file.read(_HEAD)
+        if head and not re.match(kind.signature, head):
+            raise TruError(f"cannot write {output}: it exists and is not {kind.name}; name another output")
+
+
+def check_output(output: PathLike, kind: FileKind, inputs: Iterable[object] = ()) -> None:
+    """Refuse, before any work, an output that cannot be written, is an input, or is of another kind."""
+    target = Path(output).resolve()
+    if target.exists() and not target.is_file():
+        raise TruError(f"cannot write {output}: it is not a regular file")
+    if not target.parent.is_dir():
+        raise TruError(f"cannot write {output}: its folder does not exist")
+    if not os.access(target.parent, os.W_OK) or (target.exists() and not os.access(target, os.W_OK)):
+        raise TruError(f"cannot write {output}: permission denied")
+    for source in inputs:
+        named = isinstance(source, str | os.PathLike) and os.path.exists(source)
+        if named and target.exists() and target.samefile(source):  # type: ignore[arg-type]
+            raise TruError(f"cannot write {output}: it is also an input")
+    _check_kind(output, kind)
+
+
+@contextmanager
+def replacing(output: PathLike, kind: FileKind) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `output` when the block ends without an error."""
+    target = Path(output).resolve()
+    scratch = target.with_name(f".{secrets.token_hex(6)}.partial{target.suffix}")
+    try:
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        _check_kind(output, kind)
+        if target.exists():
+            scratch.chmod(target.stat().st_mode)
+        scratch.replace(target)
+    except OSError as error:
+        raise TruError(f"cannot write {output}: {error.strerror or 'the disk is full'}") from error
+    finally:
+        if scratch.exists():
+            scratch.unlink()
