@@ -4,17 +4,23 @@ Usage: python scripts/obtain.py llama.cpp browser ollama
 """
 
 import asyncio
+import os
+import shlex
 import shutil
 import sys
 from pathlib import Path
 
 import rattler
 
+# conda-forge's Firefox is Mozilla's own build, which expects a desktop's libraries and fonts.
+DESKTOP = ["gtk3", "alsa-lib", "dbus", "xorg-libxcomposite", "xorg-libxcursor", "fonts-conda-ecosystem"]
+FIREFOX = ["firefox", "geckodriver", *(DESKTOP if sys.platform == "linux" else [])]
+
 # The packages of each tool, and the sets of programs of which any one will do. The last set is theirs.
 TOOLS = {
     "llama.cpp": (["llama.cpp ==9222 cpu*"], [["llama-perplexity", "llama-completion", "llama-quantize"]]),
     "ollama": (["ollama 0.24.* cpu*"], [["ollama"]]),
-    "browser": (["firefox", "geckodriver"], [["chromium", "chromedriver"], ["firefox", "geckodriver"]]),
+    "browser": (FIREFOX, [["chromium", "chromedriver"], ["firefox", "geckodriver"]]),
 }
 
 
@@ -24,18 +30,31 @@ async def install(packages: list[str], prefix: Path) -> None:
     await rattler.install(records, prefix, show_progress=sys.stderr.isatty())
 
 
+def expose(program: Path, prefix: Path) -> None:
+    """Put a program on the environment's PATH. Firefox alone does not know where its libraries are."""
+    entry = Path(sys.prefix, "bin", program.name)
+    entry.unlink(missing_ok=True)
+    if program.name == "firefox":
+        libraries, command = shlex.quote(str(prefix / "lib")), shlex.quote(str(program))
+        entry.write_text(f'#!/bin/sh\nLD_LIBRARY_PATH={libraries} exec {command} "$@"\n')
+        entry.chmod(0o755)
+    else:
+        entry.symlink_to(program)
+
+
 def obtain(name: str) -> None:
     packages, choices = TOOLS[name]
-    if any(all(map(shutil.which, programs)) for programs in choices):
+    prefix, record = Path(sys.prefix, "conda", name), Path(sys.prefix, "conda", f"{name}.txt")
+    found = any(all(map(shutil.which, programs)) for programs in choices)
+    outdated = prefix.exists() and not (record.exists() and record.read_text() == repr(packages))
+    if found and not outdated:
         return
     print(f"Installing {name} from conda-forge", file=sys.stderr)
-    prefix = Path(sys.prefix, "conda", name)
     asyncio.run(install(packages, prefix))
     for program in (prefix / "bin").iterdir():
         if program.name in choices[-1] or program.name.startswith("llama-"):
-            link = Path(sys.prefix, "bin", program.name)
-            link.unlink(missing_ok=True)
-            link.symlink_to(program)
+            expose(program, prefix)
+    record.write_text(repr(packages))
 
 
 if __name__ == "__main__":
@@ -43,3 +62,5 @@ if __name__ == "__main__":
         sys.exit(f"Run this in a virtual environment, and name any of: {', '.join(TOOLS)}")
     for tool in sys.argv[1:]:
         obtain(tool)
+    # rattler's threads cannot be joined, and one that is still running aborts the interpreter's shutdown.
+    os._exit(0)
