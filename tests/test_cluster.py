@@ -1,6 +1,7 @@
 """The same bytes however the work is spread: over threads, processes and a real Dask cluster on loopback."""
 
 import json
+import logging
 import os
 import socket
 import subprocess
@@ -95,16 +96,25 @@ def test_a_cluster_gives_the_same_bytes_also_when_a_worker_dies(cluster, corpus,
     assert (doomed.poll(), survivor.poll()) == (9, None)
 
 
-def test_a_cluster_without_workers_and_a_lost_scheduler_are_reported(cluster, corpus, tmp_path, monkeypatch):
+def test_a_cluster_without_workers_is_reported(cluster, corpus, tmp_path, monkeypatch):
     monkeypatch.setattr(shards, "WORKER_SECONDS", 0.5)
-    monkeypatch.setattr(shards, "CONNECT_SECONDS", 2)
     with pytest.raises(tru_py.TruError, match="has no workers"):
         compiled(corpus, tmp_path, scheduler=cluster.address)
+
+
+@pytest.mark.parametrize("status", ["connecting", "closed"])
+def test_a_lost_scheduler_is_reported_without_a_traceback(status, cluster, monkeypatch, caplog):
+    monkeypatch.setattr(shards, "CONNECT_SECONDS", 2)
+    monkeypatch.setattr(logging.getLogger("distributed"), "propagate", True)
     cluster.client.close()
-    with pytest.raises(tru_py.TruError, match="Dask"), shards.spread_over(cluster.address):
+    with pytest.raises(tru_py.TruError, match="lost the connection"), shards.spread_over(cluster.address):
+        client, deadline = shards._cluster.get(), time.monotonic() + 60
         cluster.scheduler.kill()
-        cluster.scheduler.wait()
+        while client.status not in (status, "closed"):
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
         list(shards.map_shards(abs, [1, 2]))
+    assert client.status == "closed" and "Traceback" not in caplog.text
 
 
 def test_an_unreachable_scheduler_is_one_line(corpus, tmp_path, monkeypatch):

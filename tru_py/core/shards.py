@@ -1,5 +1,6 @@
 """Running one function over the shards of a corpus, on threads or on a Dask cluster."""
 
+import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -22,6 +23,14 @@ WORKER_SECONDS = 30
 _cluster: ContextVar["Client | None"] = ContextVar("cluster", default=None)
 
 
+def _close(client: "Client") -> None:
+    """A client that cannot reconnect closes itself, and Dask fails if it is closed twice at once."""
+    deadline = time.monotonic() + 3 * CONNECT_SECONDS
+    while client.status in ("connecting", "closing") and time.monotonic() < deadline:
+        time.sleep(0.05)
+    client.close()
+
+
 @contextmanager
 def spread_over(scheduler: str | None) -> Iterator[None]:
     """Send the shards of this block to the Dask scheduler at this address, if there is one."""
@@ -36,12 +45,12 @@ def spread_over(scheduler: str | None) -> Iterator[None]:
         client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise TruError(f"no Dask scheduler answers at {scheduler}") from error
-    with client:
-        token = _cluster.set(client)
-        try:
-            yield
-        finally:
-            _cluster.reset(token)
+    token = _cluster.set(client)
+    try:
+        yield
+    finally:
+        _cluster.reset(token)
+        _close(client)
 
 
 def _in_order(
@@ -61,7 +70,6 @@ def _on_cluster(
 ) -> Iterator[Result]:
     """Dask runs a lost shard again, so this fails only when the scheduler or the last worker is gone."""
     from distributed import KilledWorker
-    from distributed.client import ClosedClientError
 
     def submit(shard: Shard) -> Any:
         with warnings.catch_warnings():
@@ -77,8 +85,12 @@ def _on_cluster(
 
     try:
         yield from _in_order(submit, wait, shards, ahead=2 * max(sum(client.nthreads().values()), 1))
-    except (KilledWorker, CancelledError, ClosedClientError, OSError, ImportError) as error:
-        raise TruError(f"the Dask cluster could not finish a shard: {error}") from error
+    except Exception as error:
+        if client.status != "running":  # its calls then fail in many ways
+            raise TruError("lost the connection to the Dask scheduler") from error
+        if isinstance(error, KilledWorker | CancelledError | OSError | ImportError):
+            raise TruError(f"the Dask cluster could not finish a shard: {error}") from error
+        raise
 
 
 def map_shards(function: Callable[[Shard], Result], shards: Iterable[Shard]) -> Iterator[Result]:
