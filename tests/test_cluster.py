@@ -17,7 +17,7 @@ from prose import prose, saved
 import tru_py
 from tru_py.cli.main import tru
 from tru_py.core import shards
-from tru_py.reading import text
+from tru_py.tokenizing import encoding
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
@@ -84,7 +84,7 @@ def test_a_cluster_gives_the_same_bytes_also_when_a_worker_dies(cluster, corpus,
 
     choices = [{}, {"tokenizer": "word"}, {"recipe": "ct0"}]
     expected = [compiled(corpus, tmp_path, **options) for options in choices]
-    monkeypatch.setattr(text, "SHARD", 2000)
+    monkeypatch.setattr(encoding, "SHARD", 2000)
     doomed, survivor = cluster.add_workers(2)
     assert [
         compiled(corpus, tmp_path, scheduler=cluster.address, **options) for options in choices

@@ -14,8 +14,8 @@ from prose import prose, saved
 
 from tru_py.certification import shipping
 from tru_py.cli.main import tru
-from tru_py.reading import text
 from tru_py.storage import container
+from tru_py.tokenizing import encoding
 
 TRU = [sys.executable, "-c", "from tru_py.cli.main import main; main()"]
 TEXT = prose(20)
@@ -85,7 +85,7 @@ def test_an_output_that_names_an_input(tmp_path):
 
 
 def test_a_scratch_folder_that_cannot_be_written(output, tmp_path, monkeypatch):
-    monkeypatch.setattr(text, "IN_MEMORY", 100)
+    monkeypatch.setattr(encoding, "IN_MEMORY", 100)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
     assert_failed(*invoke(saved(tmp_path / "a.txt", TEXT), output), "set TMPDIR", output)
 

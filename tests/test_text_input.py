@@ -14,7 +14,7 @@ import tru_py
 from tru_py.cli.main import tru
 from tru_py.core.errors import TruError
 from tru_py.reading import records, sources
-from tru_py.reading import text as text_reader
+from tru_py.tokenizing import encoding as encoder
 from tru_py.tokenizing.tokenizer import tokenizer_for
 
 TEXT = prose(12)
@@ -211,7 +211,7 @@ def test_a_large_corpus_is_mapped_and_sharded_to_the_same_ids(tokenizer, tmp_pat
     path = saved(tmp_path / "a.txt", prose(150) + "да\xa0 нет\u3000\n  x\t \n\n中文\n" * 50)
     expected = read(path, tokenizer=tokenizer)
     for name in ("IN_MEMORY", "SHARD", "REPEATS_PAY"):
-        monkeypatch.setattr(text_reader, name, 500)
+        monkeypatch.setattr(encoder, name, 500)
     found = read(path, tokenizer=tokenizer)
     assert isinstance(found.data.ids.base, np.memmap)
     assert np.array_equal(found.data.ids, expected.data.ids)

@@ -18,7 +18,7 @@ from tru_py.reading.records import (
 )
 from tru_py.reading.request import Reading
 from tru_py.reading.sources import Found, NotText, Source, skipped_notes
-from tru_py.reading.spool import Spool
+from tru_py.tokenizing.spool import Spool
 
 
 def _next_fields(place: str, record: dict[str, Any], earlier: tuple[str, ...]) -> tuple[str, ...]:
