@@ -26,11 +26,14 @@ def _describe(summary: "Summary") -> list[tuple[str, str]]:
     shape, model = summary.shape, shlex.quote(summary.output)
     counts = counted(summary.counts)
     lines = [("read", f"{summary.format}: {counts}"), *(("", note) for note in summary.notes)]
-    parts = counted({name: shape[name] for name in ("tokens", "blocks", "heads", "units")})
+    parts = counted(
+        {name: shape[name] for name in ("tokens", "blocks", "heads")} | {"neurons": shape["units"]}
+    )
     lines.append(("model", f"{summary.recipe}: {parts}, width {shape['width']}, {megabytes(summary.bytes)}"))
     for score in summary.scores:
         baselines = ", ".join(f"{name} {value:,.4g}" for name, value in score.baselines.items())
-        lines.append(("score", f"{score.measure} {score.value:,.4g} ({baselines}) on {score.data}"))
+        interval = " [{:,.4g} to {:,.4g}]".format(*score.interval) if score.interval else ""
+        lines.append(("score", f"{score.measure} {score.value:,.4g}{interval} ({baselines}) on {score.data}"))
     if summary.format == "text":
         lines.append(("run", f'tru generate {model} "PROMPT"'))
     else:

@@ -39,8 +39,8 @@ class Stream:
     ) -> None:
         if max_tokens < 0 or (seed or 0) < 0:
             raise TruError("the number of tokens and the seed must be 0 or more")
-        options = Sampling(**sampling)  # type: ignore[arg-type]
         model = model if isinstance(model, Model) else load(model)
+        options = Sampling(**{**model.sampling, **sampling})  # type: ignore[arg-type]
         self.prompt, self.seed = prompt, secrets.randbelow(2**31) if seed is None else seed
         self._tokenizer = tokenizer_for(model.vocabulary)
         self.unknown_words = self._tokenizer.unknown_words(prompt)
@@ -79,5 +79,8 @@ def generate(
     ignore_end: bool = False,
     **sampling: float,
 ) -> Generation:
-    """Continue `prompt`. `sampling` is any of temperature, top_k, top_p, min_p and repeat_penalty."""
+    """Continue `prompt`. `sampling` is any of temperature, top_k, top_p, min_p and repeat_penalty.
+
+    Their defaults are those that the file carries, or else llama.cpp's.
+    """
     return Stream(model, prompt, max_tokens=max_tokens, seed=seed, ignore_end=ignore_end, **sampling).result()

@@ -58,3 +58,14 @@ def ends(adjacency: csr_array) -> tuple[Array, Array]:
     entered = np.zeros(adjacency.shape[1], bool)
     entered[adjacency.indices] = True
     return np.diff(adjacency.indptr) > 0, entered
+
+
+def rows_of(matrix: csr_array) -> Array:
+    """The row of each stored cell."""
+    return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
+
+
+def with_cells(matrix: csr_array, values: Array) -> csr_array:
+    """The same cells with other values, as f32."""
+    index = (matrix.indices.astype(np.int32, copy=False), matrix.indptr.astype(np.int32, copy=False))
+    return csr_array((values.astype(np.float32), *index), shape=matrix.shape)

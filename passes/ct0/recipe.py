@@ -12,9 +12,10 @@ from tru_py.core.errors import TruError
 from tru_py.core.holdback import held_runs, split_links
 from tru_py.core.links import Links
 from tru_py.core.model import ALIGNMENT, Block, Model, aligned
-from tru_py.core.options import DEFAULT_SIZE, Options
+from tru_py.core.options import Options
 from tru_py.core.progress import stage
 from tru_py.core.vocabulary import Vocabulary
+from tru_py.passes.common.sizing import first_fitting
 from tru_py.passes.common.svd import Spine, spine_figures, truncated_svd
 from tru_py.passes.ct0.attention import projections, query_and_key, symmetric
 from tru_py.passes.ct0.diameter import diameter, walk_lengths
@@ -27,9 +28,9 @@ from tru_py.passes.ct0.retrieval import retrieval_anatomy, retrieval_block
 from tru_py.passes.ct0.rope import THETA, rope_figures
 from tru_py.passes.ct0.scores import graph_scores, stream_scores
 from tru_py.passes.ct0.spine import source_side, target_side
-from tru_py.storage.llama import overhead
 
 WIDTH = 64
+DIRECTED = 0.01  # a head is declared directed when the walks that it follows are this far from symmetric
 LAYERS = 4
 EPSILON = 1e-5
 CONTEXT_LENGTH = 2048
@@ -83,6 +84,7 @@ def stack(made: Factorised, variant: Variant = PUBLISHED) -> Compiled:
     span = diameter(made.graph.adjacency)
     lengths = walk_lengths(span if variant.long_walks else 0, LAYERS)
     forms = projections(made.graph, embedding, lengths)
+    directed = [bool(np.linalg.norm(form - form.T) > DIRECTED * np.linalg.norm(form)) for form in forms]
     forms = [form if variant.directed else symmetric(form) for form in forms]
     scales = [
         score_gain(form, embedding[links], EPSILON, CONTEXT_LENGTH) if variant.score_gain else 1.0
@@ -90,7 +92,7 @@ def stack(made: Factorised, variant: Variant = PUBLISHED) -> Compiled:
     ]
     gain = output_gain(made.spine.values)
     blocks = [retrieval_block(*query_and_key(s * form), gain) for s, form in zip(scales, forms, strict=True)]
-    anatomy = retrieval_anatomy(made.alone.width, lengths, gain)
+    anatomy = retrieval_anatomy(made.alone.width, lengths, directed, gain)
     model = replace(made.alone, blocks=tuple(blocks), rope_theta=variant.theta, anatomy=anatomy)
     figures: dict[str, dict[str, Any]] = {
         "ingest": made.graph.figures(),
@@ -106,16 +108,13 @@ def stack(made: Factorised, variant: Variant = PUBLISHED) -> Compiled:
 
 def _width(vocabulary: Vocabulary, options: Options) -> int:
     """The widest residual that keeps the file within its size. Every tensor is F32."""
-    besides, size = overhead(vocabulary), options.size
     squares = 4 if options.attention == "dot" else 12  # Clifford attention doubles the head and adds W_skew
-    for width in range(aligned(min(WIDTH, len(vocabulary))), 0, -ALIGNMENT):
-        block = width * (squares * width + 3 * ALIGNMENT + 2)
-        needed = besides + 4 * (width * (len(vocabulary) + 1) + LAYERS * block)
-        if needed <= (DEFAULT_SIZE if size is None else size):
-            return width
-    if size is None:  # no width meets the default cap, so it does not apply
-        return WIDTH
-    raise TruError(f"--size is too small for ct0 on these tokens; the least is {-(-needed // 1000)}kB")
+
+    def weight_bytes(width: int) -> int:
+        return 4 * width * (len(vocabulary) + 1 + LAYERS * (squares * width + 3 * ALIGNMENT + 2))
+
+    widths = range(aligned(min(WIDTH, len(vocabulary))), 0, -ALIGNMENT)
+    return first_fitting(widths, weight_bytes, vocabulary, options, WIDTH)
 
 
 def _stream_scores(corpus: Corpus, pairs: csr_array, width: int) -> tuple[Score, ...]:

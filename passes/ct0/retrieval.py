@@ -19,7 +19,7 @@ def retrieval_block(query: Array, key: Array, gain: float) -> Block:
     return replace(idle, query=query, key=key, value=identity, output=gain * identity)
 
 
-def retrieval_anatomy(width: int, lengths: Sequence[int], gain: float) -> Anatomy:
+def retrieval_anatomy(width: int, lengths: Sequence[int], directed: Sequence[bool], gain: float) -> Anatomy:
     heads = tuple(
         Head(
             block,
@@ -30,6 +30,7 @@ def retrieval_anatomy(width: int, lengths: Sequence[int], gain: float) -> Anatom
             SPINE,
             SPINE,
             gain,
+            directed[block],
         )
         for block, length in enumerate(lengths)
     )

@@ -5,19 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import logsumexp
 
 from tru_py.core.aliases import Array
 from tru_py.core.compiled import Score
 from tru_py.core.links import Links
 from tru_py.core.model import Model
-from tru_py.core.threads import each, pieces
-from tru_py.metrics.bigram import held_back_perplexity
 from tru_py.metrics.link_baselines import recent_baselines
 from tru_py.metrics.links import auc_samples, link_scores, link_trial
 from tru_py.metrics.ranking import auc
 from tru_py.metrics.scorers import Factors, Logits
-from tru_py.reference.forward import Forward
+from tru_py.passes.common.held_back import held_back_perplexity
 
 _LOGITS = 2**26  # how many a compile computes for its certificate
 _LINKS = 32_768  # and how many held-back links it scores
@@ -27,20 +24,7 @@ _LEAST_RANKED = 32
 def stream_scores(model: Model, pairs: csr_array, runs: Sequence[Array]) -> tuple[Score, ...]:
     """Perplexity on held-back runs, each alone, beside a bigram model of the same `pairs`."""
     runs = runs[:: -(-sum(map(len, runs)) * len(model.embedding) // _LOGITS)]
-    forward = Forward(model, np.float32)
-
-    def total(run: Array) -> float:
-        residual, found = forward.residual(run)[:-1], 0.0
-        for piece in pieces(len(residual), max(1, 2**22 // len(model.embedding))):
-            logits = forward.read_out(residual[piece])
-            found += (logits[np.arange(len(logits)), run[1:][piece]] - logsumexp(logits, 1)).sum(dtype=float)
-        return found
-
-    previous, following = (
-        np.concatenate([run[part] for run in runs]) for part in (slice(-1), slice(1, None))
-    )
-    loss = -sum(each(total, runs)) / len(following)
-    return (held_back_perplexity(loss, pairs, previous, following),)
+    return (held_back_perplexity(model, pairs, runs),)
 
 
 def graph_scores(model: Model, targets: Array, rest: Links, held: Links) -> tuple[Score, ...]:

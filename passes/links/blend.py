@@ -1,8 +1,4 @@
-"""Blend: the weight of each feature, fitted by a softmax over the links that came next.
-
-The loss is convex, so Newton's method settles in a few steps. Each source's sum over all targets is estimated
-from a sample, in which a candidate counts for the inverse of its chance to be drawn.
-"""
+"""Blend: the weight of each feature, fitted by a softmax over the links that came next."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +8,7 @@ from scipy.sparse import csr_array
 
 from tru_py.core.aliases import Array
 from tru_py.core.links import Links
-from tru_py.core.threads import each, pieces
+from tru_py.passes.common.softmax import Batch, fit_softmax
 from tru_py.passes.links.features import Features, Snapshot, edge_features, path_features, target_features
 from tru_py.passes.links.history import MEDIUM
 from tru_py.passes.links.paths import Cells
@@ -21,9 +17,6 @@ MAX_LINKS = 6000  # that one fold draws
 MIN_LINKS = 50  # that it takes to fit anything
 OLDER = 0.7  # what a fold weighs beside the one after it
 RIDGE = 20.0  # an L2 penalty that decides while a fold has few links
-NEWTON_STEPS = 20  # at most; a fit settles in about six
-HALVINGS = 12  # of a step that raises the loss
-SETTLED = 1e-4  # a step that gains a smaller share of the loss is the last
 # Each feature of these groups starts from this weight, and the ridge is centred on it. The others: 0.
 DEFAULTS = {"received": 0.1, "paths": 0.1, "repeat": 2.0, "repeat × links sent": 0.3, "answer": 0.05}
 
@@ -35,10 +28,7 @@ class Fold:
     """Candidates for the sources of some later links, sorted by source."""
 
     widths: Mapping[str, int]  # of the groups of features
-    features: Array  # (candidates, features)
-    rows: Array  # (candidates,): the source's place
-    links: Array  # how many of the later links it is
-    log_weights: Array  # the log of the number of targets that it represents
+    batch: Batch  # a row is a source, and a label is how many of the later links a candidate is
 
 
 def _thinned(
@@ -110,62 +100,18 @@ def sampled_fold(now: Snapshot, later: Links) -> Fold | None:
         (places[tied], edge_features(now, pairs[0][tied], pairs[1][tied], pairs[2][tied], edges[tied])),
     ]
     log_weights = -np.log(np.append(probabilities, far_probabilities))
-    return Fold(*_stacked(parts, len(rows)), rows[order], counts[rows, targets][order], log_weights[order])
-
-
-def _probabilities(fold: Fold, weights: Array) -> tuple[float, Array]:
-    """The fold's loss, and each candidate's share of its source's probability."""
-    scores = fold.features @ weights.astype(np.float32)
-    firsts = np.flatnonzero(np.diff(fold.rows, prepend=-1))
-    logs = scores + fold.log_weights
-    peaks = np.maximum.reduceat(logs, firsts)[fold.rows]
-    masses = np.exp(np.maximum(logs - peaks, -30))
-    totals = np.add.reduceat(masses, firsts)[fold.rows]
-    return float(fold.links @ (np.log(totals) + peaks - scores)), masses / totals
-
-
-def _derivatives(fold: Fold, probabilities: Array) -> tuple[Array, Array]:
-    links = np.bincount(fold.rows, fold.links)
-    expected = (links[fold.rows] * probabilities).astype(np.float32)
-    starts = np.searchsorted(fold.rows, np.arange(len(links) + 1))
-    means = (
-        csr_array((probabilities.astype(np.float32), np.arange(len(probabilities)), starts)) @ fold.features
-    )
-    hessian = -(means.T * links) @ means
-    for piece in pieces(len(probabilities), 2048):
-        scaled = fold.features[piece] * np.sqrt(expected[piece, None])
-        hessian += scaled.T @ scaled
-    return (expected - fold.links).astype(np.float32) @ fold.features, hessian
+    widths, features = _stacked(parts, len(rows))
+    return Fold(widths, Batch(features, rows[order], counts[rows, targets][order], log_weights[order]))
 
 
 def blend(folds: Sequence[Fold], start: Weights | None = None) -> Weights | None:
     """The weights that best explain the folds, newest first; None if they hold too few links."""
-    if sum(fold.links.sum() for fold in folds) < MIN_LINKS:
+    if sum(fold.batch.labels.sum() for fold in folds) < MIN_LINKS:
         return None
     widths, shares = folds[0].widths, OLDER ** np.arange(len(folds))
     anchor = np.concatenate([np.full(width, DEFAULTS.get(name, 0.0)) for name, width in widths.items()])
-
-    def measure(weights: Array) -> tuple[float, Sequence[Array]]:
-        losses, probabilities = zip(*each(lambda fold: _probabilities(fold, weights), folds), strict=True)
-        return shares @ losses + RIDGE / 2 * np.sum((weights - anchor) ** 2), probabilities
-
     weights = np.concatenate(list(start.values())).astype(float) if start else np.zeros_like(anchor)
-    loss, probabilities = measure(weights)
-    for _ in range(NEWTON_STEPS):
-        gradients, hessians = zip(
-            *each(lambda pair: _derivatives(*pair), zip(folds, probabilities, strict=True)), strict=True
-        )
-        hessian = np.tensordot(shares, hessians, 1) + RIDGE * np.eye(len(weights))
-        step = np.linalg.solve(hessian, shares @ gradients + RIDGE * (weights - anchor))
-        for _ in range(HALVINGS):
-            if (tried := measure(weights - step))[0] < loss:
-                break
-            step /= 2
-        else:
-            break  # no step lowers the loss, so the weights stay
-        gained, weights, (loss, probabilities) = loss - tried[0], weights - step, tried
-        if gained < SETTLED * loss:
-            break
+    weights = fit_softmax([fold.batch for fold in folds], shares, weights, anchor, RIDGE)
     groups = np.split(weights.astype(np.float32), np.cumsum(list(widths.values()))[:-1])
     return dict(zip(widths, groups, strict=True))
 

@@ -8,13 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from tru_py.core.anatomy import Anatomy, Subspace, lay_out
-from tru_py.core.errors import TruError
 from tru_py.core.model import ALIGNMENT, Block, Model, aligned
-from tru_py.core.options import DEFAULT_SIZE, Options
+from tru_py.core.options import Options
 from tru_py.core.vocabulary import Vocabulary
+from tru_py.passes.common.sizing import first_fitting
 from tru_py.passes.links.mix import LogitTable
 from tru_py.passes.links.spine import factorise
-from tru_py.storage.llama import overhead
 from tru_py.storage.tensors import bytes_per_weight
 from tru_py.tokenizing.words import FIRST_WORD
 
@@ -36,19 +35,19 @@ class LinkShape:
 
 def plan(vocabulary: Vocabulary, options: Options) -> LinkShape:
     """The width that the graph can use, in f16 if the size allows, else as much of it as Q8_0 holds."""
-    tokens, fixed = len(vocabulary), overhead(vocabulary)
+    tokens = len(vocabulary)
     ample = np.clip(aligned(AMPLE_WEIGHTS // tokens), AMPLE_WIDTH, MAX_WIDTH)
     wanted = int(min(aligned(tokens - FIRST_WORD + 2), ample))
-    for storage in ("f32",) if options.precision == "f32" else ("f16", "q8_0"):
-        step = int(ALIGNMENT * (2 * tokens * bytes_per_weight(storage) + 4 * _BLOCK_WEIGHTS))
-        width = ((DEFAULT_SIZE if options.size is None else options.size) - fixed) // step * ALIGNMENT
-        if width >= wanted:
-            return LinkShape(wanted, storage)
-    if width < ALIGNMENT and options.size is not None:
-        raise TruError(
-            f"these {tokens - FIRST_WORD:,} nodes need --size {-(-(fixed + step) // 1000)}KB or more"
-        )
-    return LinkShape(max(width, ALIGNMENT), storage)
+    best, narrowest = ("f32", "f32") if options.precision == "f32" else ("f16", "q8_0")
+    shapes = [
+        LinkShape(wanted, best),
+        *(LinkShape(width, narrowest) for width in range(wanted, 0, -ALIGNMENT)),
+    ]
+
+    def weight_bytes(shape: LinkShape) -> float:
+        return shape.width * (2 * tokens * bytes_per_weight(shape.storage) + 4 * _BLOCK_WEIGHTS)
+
+    return first_fitting(shapes, weight_bytes, vocabulary, options, shapes[-1])
 
 
 def lower(table: LogitTable, vocabulary: Vocabulary, shape: LinkShape) -> tuple[Model, dict]:

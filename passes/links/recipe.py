@@ -11,6 +11,7 @@ from tru_py.core.threads import each
 from tru_py.metrics.link_baselines import recent_baselines
 from tru_py.metrics.links import held_back_label, link_scores, link_trial
 from tru_py.metrics.scorers import Logits
+from tru_py.passes.common.confidence import capped
 from tru_py.passes.links.blend import Fold, Weights, blend, sampled_fold
 from tru_py.passes.links.features import Snapshot, snapshot
 from tru_py.passes.links.lower import LinkShape, lower, plan
@@ -55,6 +56,8 @@ def compile_links(links: Links, options: Options) -> Compiled:
         table = logit_table(snapshot(links), weights)
     with stage("spine"):
         model, figures = lower(table, links.vocabulary, shape)
+    with stage("confidence"):
+        model, followers = capped(model, links.summed(np.ones(len(links))), slice(model.width - 2))
     fitted = [round(float(weight), 3) for group in (weights or {}).values() for weight in group]
     mix = {"lifts": table.lifts.nnz, "fitted_weights": fitted or None}
-    return Compiled(model, {"mix": mix, **figures}, scores)
+    return Compiled(model, {"mix": mix, **figures}, scores, followers)

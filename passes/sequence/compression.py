@@ -8,19 +8,19 @@ from tru_py.core.aliases import Array
 from tru_py.core.threads import gram, product
 from tru_py.passes.sequence.spine import covariance
 
-SHRINKAGE = 1e-4
+SHRINKAGE = 1e-4  # a ridge, as a share of each feature's variance
 
 
 @dataclass(frozen=True, eq=False)
 class Compressed:
-    """Table j is about [features, codes] · reads[j]ᵀ · writes[j]ᵀ."""
+    """A table is about known · readsᵀ · writesᵀ."""
 
-    codes: Array  # (tokens, code width), with 1 as the largest magnitude of each column
-    reads: list[Array]  # (head's rank, features + code width), giving values of magnitude 1 at most
-    writes: list[Array]  # (rank, head's rank)
+    known: Array  # (tokens, features + code width); no code is above 1 in magnitude
+    reads: Array  # (head's rank, features + code width), giving values of magnitude 1 at most
+    writes: Array  # (rank, head's rank)
 
-    def table(self, index: int, features: Array) -> Array:
-        return product(np.hstack([features, self.codes]), (self.writes[index] @ self.reads[index]).T)
+    def rows(self, tokens: Array) -> Array:
+        return self.known[tokens] @ self.reads.T @ self.writes.T
 
 
 def _regress(features: Array, targets: Array, weights: Array) -> Array:
@@ -42,23 +42,24 @@ def _peaks(columns: Array) -> Array:
 
 def compress(
     tables: Array, features: Array, counts: Array, outputs: Array, code_width: int, ranks: list[int]
-) -> Compressed:
-    """Regress (tokens, tables, rank) on what the embedding holds anyway, and code what that leaves.
+) -> list[Compressed]:
+    """Regress (tables, tokens, rank) on what the embedding holds anyway, and code what that leaves.
 
     Errors weigh by how often a token occurs, and by how much they move the logits of frequent tokens.
     """
     weights = (counts / counts.sum()).astype(np.float32)[:, None]
     metric = np.linalg.cholesky(covariance(outputs, weights[:, 0]))
-    flat = product(tables.reshape(-1, len(metric)), metric.astype(np.float32)).reshape(len(tables), -1)
+    flat = product(tables.reshape(-1, len(metric)), metric.astype(np.float32))
+    flat = np.hstack(list(flat.reshape(tables.shape)))
     left = flat - product(features, _regress(features, flat, weights))
     codes = product(left, _leading(left, weights, code_width))
     codes /= _peaks(codes)
     known = np.hstack([features, codes])
-    reads, writes = [], []
+    found = []
     for fit, rank in zip(np.split(_regress(known, flat, weights), len(ranks), axis=1), ranks, strict=True):
         fitted = product(known, fit)
         directions = _leading(fitted, weights, rank)
         peaks = _peaks(product(fitted, directions))
-        reads.append((fit @ directions / peaks).T)
-        writes.append(np.linalg.solve(metric.T, directions * peaks).astype(np.float32))
-    return Compressed(codes, reads, writes)
+        writes = np.linalg.solve(metric.T, directions * peaks).astype(np.float32)
+        found.append(Compressed(known, (fit @ directions / peaks).T, writes))
+    return found

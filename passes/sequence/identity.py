@@ -1,27 +1,29 @@
-"""Token ids as words of a Reed-Muller code, so that a gate can tell any two tokens apart exactly."""
+"""Token ids as codes of 0 and 1 that all hold the same number of ones.
 
-from itertools import combinations
+Any other token then has a 1 where a token's own code has a 0, so a gate tells them apart exactly.
+"""
+
+from itertools import count
+from math import comb
 
 import numpy as np
 
 from tru_py.core.aliases import Array
 
-WIDTH = 32
-_PLACES = np.arange(WIDTH)
-# The monomials in five bits, lowest degree first: 16 of them give RM(2, 5), and 26 give RM(3, 5).
-_MONOMIALS = [sum(1 << bit for bit in bits) for degree in range(4) for bits in combinations(range(5), degree)]
+LEAST_WIDTH = 20  # in a narrower code, unrelated tokens overlap too often for attention to match them
 
 
-def least_distance(tokens: int) -> int:
-    """In how many places any two of the first `tokens` codes differ."""
-    return 8 if tokens <= 1 << 16 else 4
+def id_width(tokens: int) -> int:
+    return next(width for width in count(LEAST_WIDTH, 2) if comb(width, width // 2) >= tokens)
 
 
-def identity_codes(tokens: int) -> Array:
-    """(tokens, WIDTH) of ±1."""
-    # An odd multiplier shuffles the ids, so that neighbours and opposites in the code are unrelated tokens.
-    bits = 16 if tokens <= 1 << 16 else len(_MONOMIALS)
-    numbers = np.arange(tokens) * 40_503 % (1 << bits)
-    digits = (numbers[:, None] >> np.arange(bits) & 1).astype(np.float32)
-    generator = np.array([(_PLACES & monomial) == monomial for monomial in _MONOMIALS[:bits]], np.float32)
-    return 1 - 2 * (digits @ generator % 2)
+def id_codes(tokens: int) -> Array:
+    """(tokens, id_width): distinct codes, drawn at random by their rank among all such codes."""
+    width = id_width(tokens)
+    ranks = np.random.default_rng(0).choice(comb(width, width // 2), tokens, replace=False)
+    codes, ones = np.zeros((tokens, width), np.float32), np.full(tokens, width // 2)
+    for place in range(width - 1, -1, -1):
+        without = np.array([comb(place, left) for left in range(width // 2 + 1)])[ones]
+        codes[:, place] = taken = ranks >= without
+        ranks, ones = ranks - taken * without, ones - taken
+    return codes

@@ -10,11 +10,12 @@ from scipy.sparse import csr_array
 from tru_py.core.aliases import Array
 from tru_py.core.corpus import Corpus
 from tru_py.core.shards import map_shards
-from tru_py.passes.sequence.contexts import Contexts
+from tru_py.passes.common.contexts import Contexts
+from tru_py.passes.sequence.selection import MAX_DEPTH
 from tru_py.passes.sequence.stream import cut
 
 SHARD = 1 << 22  # tokens
-_LEAD = 8  # tokens before a shard, more than any context holds
+_LEAD = MAX_DEPTH + 1  # tokens before a shard, as many as any context holds
 
 
 def count_shard(contexts: Contexts, runs: Sequence[Array]) -> csr_array:

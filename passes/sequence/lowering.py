@@ -1,67 +1,70 @@
-"""Lowering a circuit and its gains to a two-block llama."""
+"""Lowering a circuit, its solution and its gains to a llama."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from tru_py.core.aliases import Array
-from tru_py.core.anatomy import Anatomy
-from tru_py.core.model import Block, Model, aligned
+from tru_py.core.anatomy import Anatomy, Head, Units
+from tru_py.core.model import Block, Model
 from tru_py.passes.sequence import rope
-from tru_py.passes.sequence.circuit import RETRIEVERS, Circuit, Gains
-from tru_py.passes.sequence.heads import fill_context_heads, fill_retrieval_heads
-from tru_py.passes.sequence.limiter import fill_limiters
-from tru_py.passes.sequence.memory import fill_memories
-from tru_py.passes.sequence.plan import BLOCKS, CONSTANTS, CONTEXT_LENGTH, HEADS
-from tru_py.passes.sequence.residual import EPSILON, START_FLAG, Residual
+from tru_py.passes.sequence.circuit import Circuit
+from tru_py.passes.sequence.components.base import Allotment, Gains
+from tru_py.passes.sequence.residual import COPY_TARGET, EPSILON
+from tru_py.passes.sequence.retrieval import TRAIT_BOUND
+from tru_py.passes.sequence.solution import Solution
+
+CONTEXT_LENGTH = 2048
 
 
-def _marks(circuit: Circuit, gains: Gains) -> tuple[Array, Array]:
-    """Marks of length 1, so that all tokens have one norm, and the size of 1 in each salience."""
-    keys = np.column_stack([gains[f"{name} key"][:-1] for name in RETRIEVERS])
-    saliences = circuit.copying.traits @ keys * (1 - circuit.starts[:, None])
-    units = np.maximum(np.abs(saliences).max(axis=0), 1) / 0.7
-    marks = np.column_stack([saliences / units, START_FLAG * circuit.starts])
-    return np.column_stack([marks, np.sqrt(1 - np.square(marks).sum(axis=1))]), units
+def _shared_tables(solution: Solution) -> tuple[Array, Array]:
+    """The embedding and the output head, with what no single component owns."""
+    residual = solution.residual
+    embedding, unembedding = np.zeros((2, len(solution.vocabulary), residual.width), np.float32)
+    embedding[:, residual["token"]] = solution.ids
+    embedding[:, residual.at("constant")] = 1
+    embedding[:, residual.at("start")] = solution.starts
+    embedding[:, residual["traits"]] = solution.traits / TRAIT_BOUND
+    unembedding[:, residual["prediction"]] = solution.outputs
+    if "copy" in residual.subspaces:
+        embedding[:, residual["copy and match"]] = solution.sources
+        unembedding[:, residual["copy and match"]] = solution.targets
+    return embedding, unembedding
 
 
-def _output_head(circuit: Circuit, gains: Gains) -> Array:
-    residual = Residual(circuit.plan)
-    head = np.zeros((len(circuit.vocabulary), circuit.plan.width), np.float32)
-    head[:, residual.span("prediction")] = circuit.factors.outputs
-    head[:, residual.copy] = circuit.copying.codes * circuit.code_lengths(gains, "target")
-    head[:, residual.one] = circuit.prior_terms @ gains["prior"]
-    return head
-
-
-def lower(circuit: Circuit, gains: Gains) -> Model:
-    plan, residual = circuit.plan, Residual(circuit.plan)
-    features = circuit.features(gains)
-    tables = circuit.compressed(features)
-    marks, saliences = _marks(circuit, gains)
-    constants = np.ones((len(marks), CONSTANTS), np.float32)
-    embedding = np.hstack([features[:, 1:], tables.codes, constants, marks])
-    embedding *= residual.units(embedded=True)
-
-    units = aligned(max(-(-(len(circuit.contexts.keys) + plan.limiters) // BLOCKS), plan.limiters))
-    first, second = (Block.idle(plan.width, HEADS * plan.head_size, units) for _ in range(BLOCKS))
-    heads = fill_context_heads(first, residual, tables, gains)
-    heads += fill_retrieval_heads(second, residual, saliences, gains)
-    memories = fill_memories((first, second), circuit, circuit.predictions(gains))
-    limiters = fill_limiters(second, residual, circuit.limit)
+def lower(circuit: Circuit, solution: Solution, gains: Gains) -> Model:
+    residual, shape = circuit.residual, circuit.shape
+    embedding, unembedding = _shared_tables(solution)
+    blocks: list[Block] = []
+    parts: list[Head | Units] = []
+    written: set[str] = set()
+    for index, components in enumerate(circuit.blocks):
+        block, head, neuron = Block.idle(residual.width, circuit.heads * shape.head_size, shape.neurons), 0, 0
+        for component in components:
+            neurons = slice(neuron, neuron + component.neurons(shape))
+            allotment = Allotment(embedding, unembedding, block, index, head, shape.head_size, neurons)
+            parts += component.lower(solution, gains, allotment)
+            head, neuron = head + component.has_head, neurons.stop
+        attention_norm = residual.norm(written)
+        written |= {name for component in components if component.has_head for name in component.writes}
+        units = residual.units(written)[:, None]
+        for name in {name for component in components if not component.has_head for name in component.writes}:
+            block.down[residual[name]] *= units[residual[name]]
+        block = replace(block, query=block.query * shape.head_size**0.5, output=block.output * units)
+        blocks.append(replace(block, attention_norm=attention_norm, feed_norm=residual.norm(written)))
+    heads = [part for part in parts if isinstance(part, Head)]
+    heads = [head if head.gain is None else replace(head, gain=COPY_TARGET * head.gain) for head in heads]
+    runs = [part for part in parts if isinstance(part, Units)]
     return Model(
-        vocabulary=circuit.vocabulary,
-        embedding=embedding,
-        blocks=(
-            replace(first, attention_norm=residual.norm(embedded=True), feed_norm=residual.norm()),
-            replace(second, attention_norm=residual.norm(), feed_norm=residual.norm(retrieved=True)),
-        ),
-        output_norm=residual.norm(retrieved=True),
-        unembedding=_output_head(circuit, gains),
-        heads=HEADS,
+        vocabulary=solution.vocabulary,
+        embedding=embedding * residual.units(()),
+        blocks=tuple(blocks),
+        output_norm=residual.norm(written),
+        unembedding=unembedding,
+        heads=circuit.heads,
         rope_theta=rope.THETA,
         norm_epsilon=EPSILON,
         context_length=CONTEXT_LENGTH,
-        anatomy=Anatomy(plan.subspaces, tuple(heads), (*memories, limiters)),
-        storage=plan.storage,
+        anatomy=Anatomy(residual.subspaces, tuple(heads), tuple(runs)),
+        storage=circuit.storage,
     )

@@ -6,19 +6,28 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from tru_py.core.aliases import Array
+from tru_py.passes.common.sparse import with_cells
 from tru_py.passes.common.svd import truncated_svd
-from tru_py.passes.sequence.mix import with_cells
 
 PASSAGE = 384  # tokens
-FREQUENCY_POWER = 0.2
+FREQUENCY_POWER = 0.2  # a token's column is divided by this power of its passages, so rare topics show
 OWN_SHARE = 0.1  # of a code that is random, which parts tokens that always occur together
-ITERATIONS = 2
+ITERATIONS = 2  # of the SVD; more do not lower perplexity
+TRAITS = 3
+TRAIT_BOUND = 2.5  # no trait is larger in magnitude
+# The log of a code's length by trait, where it is copied and where the output head reads it. Rare and bursty
+# tokens gain most from a mention.
+SOURCE_LENGTHS = (-0.15, 0.6, -0.15)
+TARGET_LENGTHS = (0.35, 0.4, 0.15)
 
 
 @dataclass(frozen=True, eq=False)
 class Copying:
     codes: Array  # (tokens, copy width) of unit length; tokens of one topic point the same way
     traits: Array  # (tokens, 3): rarity, commonness and burstiness, each within about ±2
+
+    def scaled(self, lengths: tuple[float, ...]) -> Array:
+        return self.codes * np.exp(self.traits @ np.array(lengths, np.float32))[:, None]
 
 
 def _unit(rows: Array) -> Array:

@@ -8,9 +8,9 @@ from scipy.sparse import csr_array
 
 from tru_py.core.aliases import Array
 from tru_py.core.threads import each, gram, kernel, product
-from tru_py.passes.common.sparse import scaled
+from tru_py.passes.common.kneser_ney import KneserNey
+from tru_py.passes.common.sparse import rows_of, scaled, with_cells
 from tru_py.passes.common.svd import spine_figures, truncated_svd
-from tru_py.passes.sequence.mix import Mix, rows_of, with_cells
 
 RIDGE = 0.35  # on a row seen ten times; it grows with about the root of that count
 OVERSHOOT = 1.5  # each half-sweep steps past its solution, which converges in about half the sweeps
@@ -25,18 +25,24 @@ class Factors:
     outputs: Array  # O: (tokens, rank)
 
 
-def covariance(outputs: Array, chances: Array) -> Array:
-    """Of O under these chances of the tokens, kept positive definite. hᵀ·this·h is h's variance in logits."""
-    centred = outputs - chances @ outputs
-    spread = gram(centred * chances[:, None], centred)
+def covariance(outputs: Array, probabilities: Array) -> Array:
+    """Of O under these probabilities of the tokens, kept positive definite. hᵀ·this·h is h's variance in logits."""
+    centred = outputs - probabilities @ outputs
+    spread = gram(centred * probabilities[:, None], centred)
     return spread + (1e-3 * np.diag(spread).mean() + 1e-9) * np.eye(len(spread))
 
 
 @kernel
 def _improve_rows(
-    starts: Array, columns: Array, weights: Array, pulls: Array, diagonals: Array, others: Array, rows: Array
+    starts: Array,
+    columns: Array,
+    weights: Array,
+    targets: Array,
+    diagonals: Array,
+    others: Array,
+    rows: Array,
 ) -> None:
-    """Step each row x towards (diag + Σ weight·y·yᵀ)·x = Σ pull·y, over the `others` y of its cells."""
+    """Step each row x towards (diag + Σ weight·y·yᵀ)·x = Σ target·y, over the `others` y of its cells."""
     rank = rows.shape[1]
     work = np.empty((4, rank), np.float32)
     residual, direction, image, scaling = work[0], work[1], work[2], work[3]
@@ -49,7 +55,7 @@ def _improve_rows(
             y, weight, along = others[columns[cell]], weights[cell], np.float32(0)
             for j in range(rank):
                 along += y[j] * x[j]
-            along = pulls[cell] - weight * along
+            along = targets[cell] - weight * along
             for j in range(rank):
                 residual[j] += along * y[j]
                 scaling[j] += weight * y[j] * y[j]
@@ -86,23 +92,23 @@ class _Side:
     """One half of the problem. An unseen cell weighs unseen[row] times the other side's unseen[column]."""
 
     weights: csr_array  # what a seen cell weighs beyond that
-    pulls: Array  # its whole weight times R
+    targets: Array  # its whole weight times R
     unseen: Array
     ridges: Array
 
 
-def _sides(mixed: Mix) -> tuple[_Side, _Side]:
+def _sides(mixed: KneserNey) -> tuple[_Side, _Side]:
     ratios, states = mixed.ratios, rows_of(mixed.ratios)
     expected = UNSEEN * mixed.totals * mixed.backoffs
     unseen = expected[states] * mixed.prior[ratios.indices]
     seen = np.maximum(mixed.totals[states] * mixed.discounted.data / ratios.data, 1.01 * unseen)
-    weights, pulls = with_cells(ratios, seen - unseen), with_cells(ratios, seen * ratios.data)
+    weights, targets = with_cells(ratios, seen - unseen), with_cells(ratios, seen * ratios.data)
     ridge = RIDGE * min(max(ratios.nnz / AMPLE_CELLS, 0.1), 1)
     by_state = ridge * ((mixed.totals + 1) / 10) ** 0.4
     by_token = ridge * ((mixed.prior * mixed.totals[: len(mixed.prior)].sum() + 1) / 10) ** 0.5
     return (
-        _Side(weights, pulls.data, expected, by_state),
-        _Side(weights.T.tocsr(), pulls.T.tocsr().data, mixed.prior, by_token),
+        _Side(weights, targets.data, expected, by_state),
+        _Side(weights.T.tocsr(), targets.T.tocsr().data, mixed.prior, by_token),
     )
 
 
@@ -110,12 +116,12 @@ def _solve(side: _Side, rows: Array, other: _Side, others: Array, stride: float)
     """Better `rows` for fixed `others`, found in the basis where the unseen cells' term is diagonal."""
     weighted = others * np.sqrt(other.unseen)[:, None]
     strengths, basis = (part.astype(np.float32) for part in np.linalg.eigh(gram(weighted, weighted)))
-    turned, cells, result = product(others, basis), side.weights, np.empty_like(rows)
+    rotated, cells, result = product(others, basis), side.weights, np.empty_like(rows)
 
     def improve(piece: slice) -> None:
         part, starts = rows[piece] @ basis, cells.indptr[piece.start : piece.stop + 1]
         diagonals = np.outer(side.unseen[piece], np.maximum(strengths, 0)) + side.ridges[piece, None]
-        _improve_rows(starts, cells.indices, cells.data, side.pulls, diagonals, turned, part)
+        _improve_rows(starts, cells.indices, cells.data, side.targets, diagonals, rotated, part)
         result[piece] = rows[piece] + stride * (part @ basis.T - rows[piece])
 
     work = cells.indptr + 8 * np.arange(len(rows) + 1)
@@ -124,7 +130,7 @@ def _solve(side: _Side, rows: Array, other: _Side, others: Array, stride: float)
     return result
 
 
-def first_factors(mixed: Mix, rank: int) -> tuple[Factors, dict[str, Any]]:
+def first_factors(mixed: KneserNey, rank: int) -> tuple[Factors, dict[str, Any]]:
     """A start from the SVD of R with rows scaled by (n + 1)^¼ and columns by q^¼, and that SVD's figures."""
     by_row, by_column = (mixed.totals + 1) ** 0.25, mixed.prior**0.25
     evened = scaled(mixed.ratios, by_row, by_column)
@@ -135,7 +141,7 @@ def first_factors(mixed: Mix, rank: int) -> tuple[Factors, dict[str, Any]]:
     return Factors(states / balance, outputs * balance), spine_figures(evened, spine)
 
 
-def refine(mixed: Mix, factors: Factors, sweeps: int) -> Factors:
+def refine(mixed: KneserNey, factors: Factors, sweeps: int) -> Factors:
     """Alternate between the two sides, ending on the states."""
     by_state, by_token = _sides(mixed)
     states, outputs = _solve(by_state, factors.states, by_token, factors.outputs, 1.0), factors.outputs

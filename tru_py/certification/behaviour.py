@@ -6,9 +6,12 @@ import numpy as np
 from gguf import Keys
 
 from tru_py.certification.probes import drift, passage, phrases_of, run_probes
-from tru_py.certification.report import Check, at_most
+from tru_py.certification.report import Check, at_most, not_applicable
 from tru_py.certification.structure import Subject
 from tru_py.core.aliases import Array
+from tru_py.core.followers import MOST_UNSEEN
+from tru_py.core.threads import serial_blas
+from tru_py.metrics.confidence import after_each
 from tru_py.metrics.ranking import mrr
 from tru_py.reference.forward import BlockTrace, Forward
 
@@ -50,13 +53,16 @@ def headroom(subject: Subject, forward: Forward) -> Check:
     weights = [model.embedding, model.output_head]
     weights += [array for block in model.blocks for array in vars(block).values() if np.ndim(array) == 2]
     named = [*_halved_by_runtimes(forward, prompt_of(subject)), *(("a weight", array) for array in weights)]
+    if subject.certificate.f16_norms:
+        norms = [model.output_norm, *(norm for b in model.blocks for norm in (b.attention_norm, b.feed_norm))]
+        named.append(("a norm's weights", np.concatenate(norms)))
     peaks = [np.maximum(values.max(initial=0), -values.min(initial=0)) for _, values in named]
     worst = int(np.argmax(peaks))
     return at_most("f16 headroom", peaks[worst], F16_MAX, f"the largest value is in {named[worst][0]}")
 
 
 def causality(subject: Subject, forward: Forward) -> Check:
-    """Changing the second half of a prompt must leave the first half's residuals alone."""
+    """No weight can let a token see ahead. So this checks the file's flag, and the reference's own mask."""
     entries = subject.container.entries
     key = Keys.Attention.CAUSAL.format(arch=entries[Keys.General.ARCHITECTURE])
     if entries.get(key, True) is not True:
@@ -66,7 +72,26 @@ def causality(subject: Subject, forward: Forward) -> Check:
     other = np.append(prompt[:half], (prompt[half:] + 1) % len(subject.model.embedding))
     before, after = forward.residual(np.stack([prompt, other]))[:, :half]
     leak = np.abs(before - after).max() / (np.abs(before).max() or 1)
-    return at_most("causality", leak, 1e-9, "change in earlier positions when later tokens change")
+    return at_most("causality", leak, 1e-9, "of the file's flag and the reference's mask, not of weights")
+
+
+def confidence(subject: Subject) -> Check:
+    """The highest probability, after a frequent token alone, of a token that is not on its record."""
+    name, records = "false confidence", subject.certificate.followers
+    if not records:
+        return not_applicable(name, "no counts of frequent tokens are recorded")
+
+    def worst_unseen(piece: slice, probabilities: Array) -> Array:
+        for row, record in zip(probabilities, records[piece], strict=True):
+            row[[token for token, count in record.seen if count]] = 0
+        return np.column_stack([probabilities.max(axis=1), probabilities.argmax(axis=1)])
+
+    tokens, labels = np.array([record.token for record in records]), subject.model.vocabulary.tokens
+    with serial_blas():
+        found = np.concatenate(after_each(Forward(subject.model, np.float32), tokens, worst_unseen))
+    worst = int(found[:, 0].argmax())
+    pair = f"{labels[int(found[worst, 1])][:24]!r} after {labels[tokens[worst]][:24]!r}"
+    return at_most(name, found[worst, 0], MOST_UNSEEN, f"{pair}; frequent tokens: {len(records):,}")
 
 
 def probes(subject: Subject, forward: Forward, derived: bool) -> Check:

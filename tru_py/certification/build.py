@@ -3,13 +3,20 @@
 from collections.abc import Mapping
 from dataclasses import asdict
 from importlib.metadata import version
-from itertools import product
 from typing import Any
 
 import numpy as np
 
 from tru_py.certification import certificate as stored
-from tru_py.certification.certificate import Certificate, HeadClaim, RecordedScore, Source, Start, plain
+from tru_py.certification.certificate import (
+    Certificate,
+    FollowerCounts,
+    HeadClaim,
+    RecordedScore,
+    Source,
+    Start,
+    plain,
+)
 from tru_py.certification.digests import digests_of
 from tru_py.certification.heads import asymmetry
 from tru_py.certification.probe_sampling import sample_probes
@@ -25,7 +32,7 @@ from tru_py.reference.forward import Forward
 from tru_py.storage.container import Container
 from tru_py.storage.llama import decode, encode
 
-LEAST_ASYMMETRY = 1e-3  # below it, a head is not claimed to be directed
+LEAST_ASYMMETRY = 1e-3  # that a directed head must have
 
 
 def tool() -> str:
@@ -42,11 +49,13 @@ def _is_directed(data: Corpus | Links) -> bool:
 
 
 def _directed_heads(model: Model) -> list[HeadClaim]:
-    claims = (
-        HeadClaim(block=block, index=index, value=float(f"{asymmetry(model, block, index):.4g}"))
-        for block, index in product(range(len(model.blocks)), range(model.heads))
-    )
-    return [claim for claim in claims if claim.value >= LEAST_ASYMMETRY]
+    """The heads that the recipe declares directed. One that was built symmetric fails its claim."""
+    return [
+        HeadClaim(block=head.block, index=head.index, value=max(float(f"{found:.4g}"), 2 * LEAST_ASYMMETRY))
+        for head in model.anatomy.heads
+        if head.directed
+        for found in [asymmetry(model, head.block, head.index)]
+    ]
 
 
 def _build(compiled: Compiled, read: Input, **provenance: Any) -> Container:
@@ -71,6 +80,10 @@ def _build(compiled: Compiled, read: Input, **provenance: Any) -> Container:
         probe_source=sample.source,
         probes=probes,
         digests=digests_of(container),
+        followers=[
+            FollowerCounts(token=row.token, uses=row.uses, seen=list(row.counts.items()))
+            for row in compiled.followers
+        ],
         **provenance,
     )
     return stored.with_certificate(container, certificate)
@@ -78,18 +91,23 @@ def _build(compiled: Compiled, read: Input, **provenance: Any) -> Container:
 
 def certified(compiled: Compiled, read: Input, options: Options) -> Container:
     """A compiled model in its stored types, with its certificate."""
-    rebuilt = bool(compiled.scores)
-    return _build(compiled, read, origin="compiled", options=asdict(options), rebuilt_on_everything=rebuilt)
+    provenance = {
+        "options": asdict(options),
+        "rebuilt_on_everything": bool(compiled.scores),
+        "f16_norms": True,
+    }
+    return _build(compiled, read, origin="compiled", **provenance)
 
 
 def certified_trained(
     trained: Compiled, read: Input, training: Mapping[str, Any], start: Container | None
 ) -> Container:
     """A trained model with its certificate. `start` is the file that training began from, if any."""
-    began = None
+    began, f16_norms = None, True
     if start is not None:
         old = stored.stored_certificate(start, "the starting model")
         checksum = str(start.entries.get(stored.CHECKSUM))
+        f16_norms = old.f16_norms
         began = Start(seal=checksum, origin=old.origin, input=old.input, options=old.options)
-    provenance = {"options": {}, "training": plain(training), "start": began}
+    provenance = {"options": {}, "training": plain(training), "start": began, "f16_norms": f16_norms}
     return _build(trained, read, origin="trained", rebuilt_on_everything=False, **provenance)

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from tru_py.core.aliases import PathLike
 from tru_py.core.errors import TruError
+from tru_py.core.followers import MAX_FREQUENT
 from tru_py.storage import keys
 from tru_py.storage.container import Container
 
@@ -55,6 +56,7 @@ class RecordedScore(_Record):
     value: float
     baselines: dict[str, float]
     data: str
+    interval: list[float] | None = None
 
 
 class HeadClaim(_Record):
@@ -74,6 +76,14 @@ class Probe(_Record):
     spread: float  # the standard deviation of all logits
     log_probability: float
     rank: Annotated[float, Field(ge=1)]  # ties take their mean
+
+
+class FollowerCounts(_Record):
+    """A frequent token, its uses, and pairs of a follower and its count. Any other token counts as unseen."""
+
+    token: Count
+    uses: Count
+    seen: list[tuple[Count, Count]]
 
 
 class Start(_Record):
@@ -101,6 +111,8 @@ class Certificate(_Record):
     digests: Digests
     training: dict[str, JsonValue] | None = None
     start: Start | None = None
+    followers: Annotated[list[FollowerCounts], Field(max_length=MAX_FREQUENT)] = []
+    f16_norms: bool = False  # the norms' weights fit f16, which the first release did not claim
 
 
 class _Versioned(_Record):

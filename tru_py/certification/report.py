@@ -78,7 +78,8 @@ def not_applicable(predicate: str, reason: str) -> Check:
 
 def score_row(score: Score | RecordedScore, verdict: Verdict) -> Check:
     beside = f"beside {brief(dict(score.baselines))}; " if score.baselines else ""
-    return Check(score.measure, score.value, None, verdict, f"{beside}on {score.data}")
+    interval = f"{brief(score.interval[0])} to {brief(score.interval[1])} at 95%; " if score.interval else ""
+    return Check(score.measure, score.value, None, verdict, f"{interval}{beside}on {score.data}")
 
 
 def recorded(certificate: Certificate) -> Iterator[Check]:

@@ -26,6 +26,8 @@ def _fits(certificate: Certificate, model: Model) -> bool:
     phrases = [[*probe.context, probe.answer] for probe in certificate.probes]
     fits = [len(set(map(len, phrases))) == 1, max(map(max, phrases)) < len(model.embedding)]
     fits.append(len(phrases) * len(model.embedding) <= max(2**26, 4 * len(model.embedding)))
+    for record in certificate.followers:
+        fits.append(max([record.token, *(token for token, _ in record.seen)]) < len(model.embedding))
     for claims in (certificate.retrieval_heads, certificate.directed_heads):
         fits += [claim.block < len(model.blocks) and claim.index < model.heads for claim in claims]
         fits.append(len({(claim.block, claim.index) for claim in claims}) == len(claims))
@@ -55,6 +57,7 @@ def _recomputed(subject: Subject, derived: bool) -> Iterator[Check]:
     yield from structure.spine_and_gain(subject)
     yield structure.directedness(subject)
     yield behaviour.causality(subject, forward)
+    yield _running("false confidence", partial(behaviour.confidence, subject))
     yield _running("probes", partial(behaviour.probes, subject, forward, derived))
 
 

@@ -1,4 +1,4 @@
-"""What the parts of a model are for: named residual subspaces, and the heads and units that connect them."""
+"""What the parts of a model are for: named residual subspaces, and the heads and neurons that connect them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -38,17 +38,19 @@ class Head:
     reads: str
     writes: str
     gain: float | None = None
+    directed: bool = False  # it must score a pair of positions and its reverse differently
 
 
 @dataclass(frozen=True)
 class Units:
-    """A run of feed-forward units with one job."""
+    """A run of feed-forward neurons with one job."""
 
     block: int
     start: int
     stop: int
     name: str
     purpose: str
+    kind: Literal["memory", "damping", "limiter", "trained"] = "memory"
 
 
 @dataclass(frozen=True)
@@ -60,9 +62,9 @@ class Anatomy:
     units: tuple[Units, ...] = ()
 
 
-def lay_out(parts: Mapping[str, tuple[int, str]]) -> dict[str, Subspace]:
+def lay_out(parts: Mapping[str, tuple[int, str]], start: int = 0) -> dict[str, Subspace]:
     """Place subspaces, given as name: (width, purpose), side by side."""
-    subspaces, start = {}, 0
+    subspaces = {}
     for name, (width, purpose) in parts.items():
         subspaces[name] = Subspace(start, start + width, purpose)
         start += width

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from tru_py.core.followers import Followers
 from tru_py.core.model import Model
 
 
@@ -15,6 +16,7 @@ class Score:
     value: float
     baselines: Mapping[str, float]
     data: str
+    interval: tuple[float, float] | None = None  # 95%
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,3 +24,4 @@ class Compiled:
     model: Model
     figures: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # JSON values, by pass
     scores: tuple[Score, ...] = ()
+    followers: tuple[Followers, ...] = ()  # where the recipe claims no false confidence

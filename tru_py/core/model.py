@@ -63,8 +63,9 @@ class Model:
     norm_epsilon: float
     context_length: int
     anatomy: Anatomy = field(default_factory=Anatomy)
-    # How each matrix is stored, by its field's name ("embedding", "gate", ...): "f16" or "q8_0", else f32.
+    # How each matrix is stored, by its field's name ("embedding", "gate", ...): "f16", "q8_0", "q4_0", or f32.
     storage: Mapping[str, str] = field(default_factory=dict)
+    sampling: Mapping[str, float] = field(default_factory=dict)  # defaults, by the fields of Sampling
 
     @property
     def width(self) -> int:

@@ -1,18 +1,26 @@
 """`tru eval text`: a written model on the user's text."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from tru_py.core.aliases import PathLike
+from tru_py.core.aliases import Array, PathLike
 from tru_py.core.errors import TruError
 from tru_py.core.model import Model
 from tru_py.metrics.text import TextEvaluation, score_text
+from tru_py.passes.common.kneser_ney import bigram
 from tru_py.passes.ct0.ingest import adjacent_pairs
 from tru_py.reading.inputs import listed, read_input
 from tru_py.reading.request import Reading
 from tru_py.storage.llama import load
 from tru_py.tokenizing.words import is_of_nodes
+
+
+def _by_bigram(pairs: csr_array, previous: Array, targets: Array) -> Array:
+    likeliest = np.where(np.diff(pairs.indptr), np.ravel(pairs.argmax(axis=1)), pairs.sum(axis=0).argmax())
+    return np.stack([np.log(bigram(pairs).probabilities(previous, targets)), likeliest[previous] == targets])
 
 
 def evaluate_text(
@@ -38,6 +46,5 @@ def evaluate_text(
         return read_input(listed(paths), reading, vocabulary=loaded.vocabulary).data
 
     dtype = np.float64 if precision == "f64" else np.float32
-    return score_text(
-        loaded, read(inputs), adjacent_pairs(read(train)) if train else None, window, every_token, dtype
-    )
+    baseline = partial(_by_bigram, adjacent_pairs(read(train))) if train else None
+    return score_text(loaded, read(inputs), baseline, window, every_token, dtype)

@@ -1,6 +1,6 @@
 """Splitting a prediction into what each part of the model added.
 
-The last residual is a sum: the token's embedding, and what each head and each run of units wrote. With the
+The last residual is a sum: the token's embedding, and what each head and each run of neurons wrote. With the
 final RMSNorm's factor held at its real value the output head is linear, so the parts sum to the logits.
 """
 
@@ -23,7 +23,7 @@ CONSTANT = "constant"
 
 @dataclass(frozen=True)
 class Part:
-    kind: str  # "prior", "last token", "memory", "context" or "retrieval"
+    kind: str  # "prior", "last token", or the kind of a head or of a run of neurons
     name: str
     logits: tuple[float, ...]  # what it added to each candidate
 
@@ -82,14 +82,14 @@ def _from_heads(model: Model, block: int, step: BlockTrace) -> Iterator[Written]
             yield "context", f"block {block}", written
 
 
-def _from_units(model: Model, block: int, step: BlockTrace) -> Iterator[Written]:
+def _from_neurons(model: Model, block: int, step: BlockTrace) -> Iterator[Written]:
     down, activations = model.blocks[block].down[:, step.live_units], step.activations[0, -1]
     left = np.ones(len(activations), bool)
     for run in model.anatomy.units:
         if run.block == block:
             own = left & (run.start <= step.live_units) & (step.live_units < run.stop)
             left &= ~own
-            yield "memory", run.name, down[:, own] @ activations[own]
+            yield run.kind, run.name, down[:, own] @ activations[own]
     if (written := down[:, left] @ activations[left]).any():
         yield "memory", f"block {block}", written
 
@@ -98,11 +98,11 @@ def _parts(model: Model, token: int, trace: list[BlockTrace], unembedding: Array
     """`unembedding` takes a residual to the candidates' logits. Parts of one kind and name are summed."""
     written = list(_from_embedding(model, token))
     for block, step in enumerate(trace):
-        written += [*_from_heads(model, block, step), *_from_units(model, block, step)]
+        written += [*_from_heads(model, block, step), *_from_neurons(model, block, step)]
     sums: dict[tuple[str, str], Array] = {}
     for kind, name, vector in written:
         sums[kind, name] = sums.get((kind, name), 0) + unembedding @ vector
-    order = ["prior", "last token", "memory", "context", "retrieval"]
+    order = ["prior", "last token", "memory", "context", "retrieval", "damping", "limiter", "trained"]
     parts = (Part(kind, name, tuple(logits.tolist())) for (kind, name), logits in sums.items())
     return tuple(sorted(parts, key=lambda part: order.index(part.kind)))
 

@@ -1,12 +1,11 @@
 """Perplexity, bits per byte and top-1 accuracy of a model on text, beside count models."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from tru_py.core.aliases import Array
 from tru_py.core.compiled import Score
@@ -15,12 +14,14 @@ from tru_py.core.errors import TruError
 from tru_py.core.model import Model
 from tru_py.core.progress import stage
 from tru_py.core.threads import pieces
-from tru_py.metrics.bigram import bigram_log_probabilities
 from tru_py.reference.forward import Forward
 from tru_py.tokenizing.tokenizer import tokenizer_for
 
 WINDOW = 512
 MEASURES = ("perplexity", "bits_per_byte", "top1")
+
+# From the token before each target, and the targets: their log-probabilities, and whether each came first.
+Bigram = Callable[[Array, Array], Array]
 
 
 @dataclass(frozen=True)
@@ -75,11 +76,6 @@ def _by_unigram(targets: Array) -> Array:
     return np.stack([np.log(counts[targets] / len(targets)), targets == counts.argmax()])
 
 
-def _by_bigram(pairs: csr_array, previous: Array, targets: Array) -> Array:
-    likeliest = np.where(np.diff(pairs.indptr), np.ravel(pairs.argmax(axis=1)), pairs.sum(axis=0).argmax())
-    return np.stack([bigram_log_probabilities(pairs, previous, targets), likeliest[previous] == targets])
-
-
 def _measures(found: Array, size: int) -> tuple[float, float, float]:
     nats = -float(found[0].sum())
     if nats / found.shape[1] > 700:
@@ -90,7 +86,7 @@ def _measures(found: Array, size: int) -> tuple[float, float, float]:
 def score_text(
     model: Model,
     corpus: Corpus,
-    pairs: csr_array | None = None,
+    bigram: Bigram | None = None,
     window: int | None = None,
     every_token: bool = False,
     dtype: Any = np.float64,
@@ -110,9 +106,9 @@ def score_text(
     with stage(f"score {len(at):,} tokens"):
         own = np.concatenate([_by_model(forward, stream, span) for span in spans], axis=1)
     outcomes = {"unigram": _by_unigram(targets)}
-    if pairs is not None:
+    if bigram is not None:
         previous = np.where(stream[at - 1] == vocabulary.start, vocabulary.end, stream[at - 1])
-        outcomes["bigram"] = _by_bigram(pairs, previous, targets)
+        outcomes["bigram"] = bigram(previous, targets)
     tokenizer = tokenizer_for(vocabulary)
     size = sum(
         len(tokenizer.piece(t)) * int(n) for t, n in zip(*np.unique(targets, return_counts=True), strict=True)

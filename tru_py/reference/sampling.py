@@ -11,8 +11,6 @@ from tru_py.core.aliases import Array
 from tru_py.core.errors import TruError
 from tru_py.reference.forward import Cache, Forward
 
-PENALTY_WINDOW = 64  # tokens
-
 
 @dataclass(frozen=True)
 class Sampling:
@@ -21,6 +19,7 @@ class Sampling:
     top_p: float = 0.95
     min_p: float = 0.05  # as a share of the likeliest token's probability
     repeat_penalty: float = 1.0
+    penalty_window: int = 64  # the latest tokens, which that penalty applies to
 
     def __post_init__(self) -> None:
         for name, holds, bounds in (
@@ -29,13 +28,17 @@ class Sampling:
             ("top-p", 0 <= self.top_p <= 1, "from 0 to 1"),
             ("min-p", 0 <= self.min_p <= 1, "from 0 to 1"),
             ("repeat-penalty", 1e-3 <= self.repeat_penalty <= 1e3, "from 0.001 to 1000"),
+            ("the penalty's window", self.penalty_window >= 0, "0 or more"),
         ):
             if not holds:
                 raise TruError(f"{name} must be {bounds}")
 
     def distribution(self, logits: Array, history: Sequence[int]) -> tuple[Array, Array]:
         """The tokens that may follow `history`, likeliest first, and their probabilities."""
-        logits, recent = logits.copy(), np.unique(np.asarray(history[-PENALTY_WINDOW:], int))
+        logits, recent = (
+            logits.copy(),
+            np.unique(np.asarray(history[max(len(history) - self.penalty_window, 0) :], int)),
+        )
         logits[recent] *= np.where(logits[recent] > 0, 1 / self.repeat_penalty, self.repeat_penalty)
         if self.temperature < 1e-6:
             return np.array([logits.argmax()]), np.ones(1)

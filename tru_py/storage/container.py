@@ -1,8 +1,9 @@
 """The GGUF container as entries and tensors, and its writer."""
 
 import struct
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Self
 
 import gguf
@@ -72,8 +73,10 @@ def _add_entry(writer: gguf.GGUFWriter, key: str, value: Any) -> None:
         writer.add_key_value(key, value, _PLAIN_TYPES[type(value)])
 
 
-def write_container(container: Container, path: PathLike) -> None:
-    """Write the file whole, or leave what was at `path` as it is."""
+def write_container(
+    container: Container, path: PathLike, check: Callable[[Path], None] | None = None
+) -> None:
+    """Write the file whole, or leave what was at `path` as it is. `check` may refuse the written file."""
     with replacing(path, GGUF) as scratch:
         writer = _Writer(scratch, container.entries[gguf.Keys.General.ARCHITECTURE])
         for key, value in container.entries.items():
@@ -87,3 +90,5 @@ def write_container(container: Container, path: PathLike) -> None:
             writer.write_tensors_to_file()
         finally:
             writer.close()
+        if check:
+            check(scratch)

@@ -23,6 +23,16 @@ HEAD_SIZES = (Keys.Attention.KEY_LENGTH, Keys.Attention.VALUE_LENGTH, Keys.Rope.
 NORM_EPSILON = Keys.Attention.LAYERNORM_RMS_EPS
 ROPE_THETA = Keys.Rope.FREQ_BASE
 
+# Sampler defaults that llama.cpp obeys, by the field of Sampling that holds them.
+SAMPLING = {
+    "temperature": "general.sampling.temp",
+    "top_k": "general.sampling.top_k",
+    "top_p": "general.sampling.top_p",
+    "min_p": "general.sampling.min_p",
+    "repeat_penalty": "general.sampling.penalty_repeat",
+    "penalty_window": "general.sampling.penalty_last_n",
+}
+
 # Tensors, by the field of Model or Block that holds them.
 MODEL_TENSORS = {"embedding": "token_embd", "output_norm": "output_norm", "unembedding": "output"}
 BLOCK_TENSORS = {

@@ -2,15 +2,16 @@
 
 import json
 import math
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import gguf
 from pydantic import TypeAdapter, ValidationError
 
 from tru_py.core.aliases import Array, PathLike
-from tru_py.core.anatomy import Anatomy
+from tru_py.core.anatomy import Anatomy, Units
 from tru_py.core.errors import TruError
+from tru_py.core.followers import MAX_FREQUENT, RECORD_BYTES
 from tru_py.core.model import Block, Model
 from tru_py.core.vocabulary import Vocabulary
 from tru_py.storage import keys
@@ -28,7 +29,7 @@ _FILE_TYPES = {
 
 def overhead(vocabulary: Vocabulary) -> int:
     """An upper bound on the bytes of a file besides its weights."""
-    return entries_size(vocabulary.entries) + _RESERVE
+    return entries_size(vocabulary.entries) + _RESERVE + RECORD_BYTES * min(len(vocabulary), MAX_FREQUENT)
 
 
 def _architecture(model: Model) -> dict[str, Any]:
@@ -67,6 +68,7 @@ def encode(model: Model) -> Container:
         gguf.Keys.General.QUANTIZATION_VERSION: gguf.GGML_QUANT_VERSION,
         keys.FORMAT_VERSION: keys.VERSION,
         keys.ANATOMY: json.dumps(asdict(model.anatomy)),
+        **{keys.SAMPLING[name]: value for name, value in model.sampling.items()},
         **model.vocabulary.entries,
     }
     return Container(entries, tensors)
@@ -97,6 +99,11 @@ def stored_vocabulary(container: Container) -> Vocabulary:
     return Vocabulary({key: v for key, v in container.entries.items() if key.startswith("tokenizer.")})
 
 
+def _with_kind(run: Units) -> Units:
+    """The first release stored no kinds, and named its two other sorts of neuron after them."""
+    return replace(run, kind=run.name) if run.name == "limiter" or run.name == "trained" else run
+
+
 def _anatomy(container: Container, width: int, blocks: int, heads: int, units: int) -> Anatomy:
     try:
         anatomy = TypeAdapter(Anatomy).validate_json(_entry(container, keys.ANATOMY, str))
@@ -108,7 +115,7 @@ def _anatomy(container: Container, width: int, blocks: int, heads: int, units: i
     fits += [{head.reads, head.writes} <= anatomy.subspaces.keys() for head in anatomy.heads]
     if not all(fits):
         raise TruError(f"its entry {keys.ANATOMY} names parts that the model lacks")
-    return anatomy
+    return replace(anatomy, units=tuple(map(_with_kind, anatomy.units)))
 
 
 def _decode(container: Container) -> Model:
@@ -154,7 +161,14 @@ def _decode(container: Container) -> Model:
         norm_epsilon=_entry(container, keys.NORM_EPSILON.format(arch=name), float),
         context_length=context_length,
         anatomy=_anatomy(container, width, blocks, heads, units),
-        storage={field: word for field in kinds for word in ("f16", "q8_0") if KINDS[word] == kinds[field]},
+        storage={
+            field: word for field in kinds for word in ("f16", "q8_0", "q4_0") if KINDS[word] == kinds[field]
+        },
+        sampling={
+            name: value if isinstance(value, int) else float(f"{value:.6g}")  # as it was before f32
+            for name, key in keys.SAMPLING.items()
+            if isinstance(value := container.entries.get(key), int | float)
+        },
     )
 
 

@@ -11,7 +11,7 @@ from tru_py.core.aliases import Array
 from tru_py.core.errors import TruError
 from tru_py.core.threads import each, kernel, pieces
 
-KINDS = {"f32": Kind.F32, "f16": Kind.F16, "q8_0": Kind.Q8_0}
+KINDS = {"f32": Kind.F32, "f16": Kind.F16, "q8_0": Kind.Q8_0, "q4_0": Kind.Q4_0}
 
 
 def bytes_per_weight(storage: str) -> float:
@@ -20,28 +20,66 @@ def bytes_per_weight(storage: str) -> float:
 
 
 @kernel
-def _round_blocks(blocks: Array, scales: Array, levels: Array) -> None:
+def _scales(blocks: Array, lowest: int, scales: Array) -> None:
+    """Each block's weight of largest magnitude takes the level `lowest`."""
     for block in range(len(blocks)):
-        peak = np.float32(0)
-        total = np.float32(0)
+        most = least = total = np.float32(0)
         for i in range(32):
-            peak = max(peak, abs(blocks[block, i]))
-            total += blocks[block, i]
-        scales[block] = peak / 127 if total == total else np.nan
-        if peak > 0:
+            most, least, total = (
+                max(most, blocks[block, i]),
+                min(least, blocks[block, i]),
+                total + blocks[block, i],
+            )
+        scales[block] = (most if most > -least else least) / lowest if total == total else np.nan
+
+
+@kernel
+def _round_q8_0(blocks: Array, scales: Array, stored: Array) -> None:
+    for block in np.flatnonzero(scales):
+        for i in range(32):
+            stored[block, 2 + i] = np.int8(min(max(np.rint(blocks[block, i] / scales[block]), -127), 127))
+
+
+@kernel
+def _round_q4_0(blocks: Array, scales: Array, stored: Array) -> None:
+    for block in range(len(blocks)):
+        factor = np.float32(1) / scales[block] if scales[block] else np.float32(0)
+        for i in range(16):
+            low = np.int32(min(max(np.rint(blocks[block, i] * factor), -8), 7)) + 8
+            high = np.int32(min(max(np.rint(blocks[block, i + 16] * factor), -8), 7)) + 8
+            stored[block, 2 + i] = low | high << 4
+
+
+@kernel
+def _unpack(stored: Array, scales: Array, values: Array) -> None:
+    """`values` starts as zeros, and the pages of blocks that stay so are never touched."""
+    for block in np.flatnonzero(scales):
+        if stored.shape[1] == 34:
             for i in range(32):
-                levels[block, 2 + i] = np.int8(np.rint(blocks[block, i] * (np.float32(127) / peak)))
+                values[block, i] = stored[block, 2 + i] * scales[block]
+        else:
+            for i in range(16):
+                values[block, i] = np.float32((stored[block, 2 + i] & 15) - 8) * scales[block]
+                values[block, i + 16] = np.float32((stored[block, 2 + i] >> 4 & 15) - 8) * scales[block]
 
 
-def _q8_0(values: Array) -> Array:
-    """Q8_0's blocks: an f16 scale and 32 signed bytes. gguf's own quantiser takes seconds on a model."""
-    blocks = np.ascontiguousarray(values, np.float32).reshape(-1, 32)
-    stored = np.zeros((len(blocks), 34), np.int8)
+# The types of an f16 scale and 32 levels: the lowest level, and the kernel that rounds to them.
+_BLOCK_KINDS = {Kind.Q8_0: (-127, _round_q8_0), Kind.Q4_0: (-8, _round_q4_0)}
+
+
+def _quantised(values: Array, kind: Kind) -> Array:
+    """gguf's own quantisers take seconds on a model."""
+    blocks, (lowest, round_blocks) = (
+        np.ascontiguousarray(values, np.float32).reshape(-1, 32),
+        _BLOCK_KINDS[kind],
+    )
+    stored = np.zeros((len(blocks), gguf.GGML_QUANT_SIZES[kind][1]), np.int8)
 
     def fill(piece: slice) -> None:
         scales = np.empty(piece.stop - piece.start, np.float32)
-        _round_blocks(blocks[piece], scales, stored[piece])
-        stored[piece].view(np.float16)[:, 0] = _halved(scales)
+        _scales(blocks[piece], lowest, scales)
+        stored[piece].view(np.float16)[:, 0] = halves = _halved(scales)
+        round_blocks(blocks[piece], halves.astype(np.float32), stored[piece])
 
     each(fill, pieces(len(blocks), 1 << 16))
     return stored
@@ -60,27 +98,27 @@ class Tensor:
 
     @classmethod
     def of(cls, values: Array, storage: str = "f32") -> Self:
-        if storage == "q8_0":
-            stored = _q8_0(values)
+        if KINDS[storage] in _BLOCK_KINDS:
+            stored = _quantised(values, KINDS[storage])
         else:
             stored = _halved(values) if storage == "f16" else values.astype(np.float32, copy=False)
         data = np.ascontiguousarray(stored).view(np.uint8).reshape(*values.shape[:-1], -1)
         return cls(KINDS[storage], values.shape, data)
 
     def _blocks(self) -> tuple[Array, Array]:
-        blocks = self.data.reshape(-1, 34)
-        return blocks.view(np.float16)[:, :1], blocks.view(np.int8)[:, 2:]
+        blocks = self.data.reshape(-1, gguf.GGML_QUANT_SIZES[self.kind][1])
+        return blocks.view(np.float16)[:, 0], blocks.view(np.int8)
 
     def is_finite(self) -> bool:
-        return bool(np.isfinite(self._blocks()[0] if self.kind == Kind.Q8_0 else self.values()).all())
+        return bool(np.isfinite(self._blocks()[0] if self.kind in _BLOCK_KINDS else self.values()).all())
 
     def values(self) -> Array:
         """The weights as f32, which holds every stored type exactly."""
-        if self.kind == Kind.Q8_0:
-            scales, levels = self._blocks()
-            values = np.empty(levels.shape, np.float32)
+        if self.kind in _BLOCK_KINDS:
+            scales, stored = self._blocks()
+            values = np.zeros((len(stored), 32), np.float32)
             each(
-                lambda piece: np.multiply(levels[piece], scales[piece].astype(np.float32), out=values[piece]),
+                lambda piece: _unpack(stored[piece], scales[piece].astype(np.float32), values[piece]),
                 pieces(len(values), 1 << 16),
             )
             return values.reshape(self.shape)

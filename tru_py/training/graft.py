@@ -19,6 +19,8 @@ from tru_py.core.wedge import DOT_BLEND
 TRAINED = "trained"  # the name of the tower's subspace, heads and units
 Gains = Mapping[str, float]  # by subspace: how much of its logits the grafted model keeps
 _PURPOSE = "learned by gradient descent"
+# Trained weights need finer types than compiled ones, which are mostly exact. The others take Q8_0.
+_TRAINED_STORAGE = dict.fromkeys(("query", "key", "value", "output"), "f16")
 
 
 def _lengths(model: Model) -> Array:
@@ -75,7 +77,9 @@ def _anatomy(base: Model, tower: Model) -> Anatomy:
         for block in blocks
         for index in range(tower.heads)
     ]
-    units = [Units(block, base.units, base.units + tower.units, TRAINED, _PURPOSE) for block in blocks]
+    units = [
+        Units(block, base.units, base.units + tower.units, TRAINED, _PURPOSE, "trained") for block in blocks
+    ]
     subspace = Subspace(base.width, base.width + tower.width, _PURPOSE)
     return Anatomy({**old.subspaces, TRAINED: subspace}, (*old.heads, *heads), (*old.units, *units))
 
@@ -121,6 +125,9 @@ def graft(base: Model, tower: Model, gains: Gains) -> Model:
         norm_epsilon=base.norm_epsilon * narrowing**2,
         context_length=tower.context_length,
         anatomy=_anatomy(base, tower),
+        storage={
+            name: _TRAINED_STORAGE.get(name, "q8_0") for name, kind in base.storage.items() if kind != "f32"
+        },
     )
 
 

@@ -1,0 +1,1 @@
+"""The mechanisms of a sequence model, one to a file."""

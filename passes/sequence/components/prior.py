@@ -1,0 +1,38 @@
+"""The prior: how likely each token is before any context."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tru_py.core.aliases import Array
+from tru_py.core.anatomy import Head
+from tru_py.passes.sequence.components.base import Allotment, Component, Gain, Gains, Term
+from tru_py.passes.sequence.prompt import Prompt
+from tru_py.passes.sequence.solution import Solution
+
+
+def _columns(solution: Solution) -> Array:
+    return np.column_stack([np.log(solution.prior), solution.copying.traits])
+
+
+class Prior(Component):
+    """The output head reads it from the constant. The traits take back what retrieval adds on average."""
+
+    name = "prior"
+    reads = ("constant",)
+    writes = ()
+    gains = {
+        "prior": Gain(0.95),
+        "prior, rarity": Gain(-0.06),
+        "prior, commonness": Gain(-0.33),
+        "prior, burstiness": Gain(-0.03),
+    }
+
+    def terms(self, prompt: Prompt, earlier: Sequence[Term], gains: Gains) -> list[Term]:
+        ones, columns = np.ones((len(prompt.queries), 1), np.float32), _columns(prompt.solution)
+        return [Term(name, "constant", ones, columns[:, [at]]) for at, name in enumerate(self.gains)]
+
+    def lower(self, solution: Solution, gains: Gains, allotment: Allotment) -> Sequence[Head]:
+        logits = _columns(solution) @ [gains[name] for name in self.gains]
+        allotment.unembedding[:, solution.residual.at("constant")] = logits - logits.mean()
+        return ()

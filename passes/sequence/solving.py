@@ -1,0 +1,122 @@
+"""The passes that solve a circuit's tables from spans of a corpus, in order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from tru_py.core.aliases import Array
+from tru_py.core.corpus import Corpus
+from tru_py.core.progress import stage
+from tru_py.passes.common.contexts import Contexts
+from tru_py.passes.common.kneser_ney import KneserNey, kneser_ney
+from tru_py.passes.sequence.attention import Regression, regress
+from tru_py.passes.sequence.circuit import Circuit
+from tru_py.passes.sequence.ingest import count_followers
+from tru_py.passes.sequence.opening import Opening, opening_of
+from tru_py.passes.sequence.retrieval import copying
+from tru_py.passes.sequence.selection import choose_contexts
+from tru_py.passes.sequence.solution import Solution
+from tru_py.passes.sequence.spine import Factors, first_factors, refine
+from tru_py.passes.sequence.stream import sample
+
+# Samples grow with the memories, and so with --size. Doubling either lowers perplexity by under 1%.
+CHOICE_TOKENS = 128  # for each memory, from which contexts are chosen
+REGRESSION_TOKENS = 64  # for each memory, on which the attention tables are solved
+LEAST_SAMPLE = 3_000_000  # tokens; copy codes are drawn from this many
+SMALL = 4_000_000  # tokens; up to here, an update chooses the contexts again
+DISCOUNT_SCALE = 0.9  # of Kneser-Ney's discounts, since the spine's ridge shrinks rare followers too
+MOST_DISCOUNTED = 0.65  # of a count, so that what followed a context once still leads there
+SWEEPS = 3  # of the spine
+# The regression starts from these shares of a token's and a memory's row, which leaves room for its tables.
+TOKEN_SHARE, MEMORY_SHARE = 0.85, 0.65
+
+
+@dataclass(frozen=True, eq=False)
+class Solved:
+    """A solution, and what it takes to solve on from it."""
+
+    solution: Solution
+    followers: csr_array  # (states, tokens) counts
+    factors: Factors
+    positions: int  # that the regression has seen
+    figures: dict[str, dict[str, Any]]
+
+
+def _sample(corpus: Corpus, spans: Sequence[slice], most: int, opening: Opening) -> Array:
+    return sample(corpus, spans, max(most, LEAST_SAMPLE), opening.token)
+
+
+def _contexts(corpus: Corpus, spans: Sequence[slice], circuit: Circuit, opening: Opening) -> Contexts:
+    ids, vocabulary = _sample(corpus, spans, CHOICE_TOKENS * circuit.memories, opening), corpus.vocabulary
+    depth = circuit.shape.depth
+    return choose_contexts(ids, len(vocabulary), vocabulary.end, corpus.line_breaks, depth, circuit.memories)
+
+
+@stage("mix")
+def _mix(followers: csr_array, contexts: Contexts) -> KneserNey:
+    return kneser_ney(followers, contexts, DISCOUNT_SCALE, MOST_DISCOUNTED)
+
+
+def _spine_predictions(contexts: Contexts, factors: Factors) -> Array:
+    shares = np.where(np.arange(len(contexts)) < contexts.tokens, TOKEN_SHARE, MEMORY_SHARE)
+    return contexts.accumulate(factors.states * shares[:, None].astype(np.float32))
+
+
+def solve(corpus: Corpus, spans: Sequence[slice], circuit: Circuit) -> Solved:
+    opening, shape = opening_of(corpus), circuit.shape
+    with stage("ingest"):
+        contexts = _contexts(corpus, spans, circuit, opening)
+        followers = count_followers(corpus, spans, contexts, opening.token)
+    mixed = _mix(followers, contexts)
+    with stage("spine"):
+        factors, spine_figures = first_factors(mixed, shape.rank)
+        factors = refine(mixed, factors, SWEEPS)
+    with stage("attention"):
+        ids = _sample(corpus, spans, REGRESSION_TOKENS * circuit.memories, opening)
+        nothing = np.zeros((len(circuit.tables), *factors.outputs.shape), np.float32)
+        start = Regression(nothing, _spine_predictions(contexts, factors))
+        regression = regress(ids, opening, contexts, mixed.prior, factors.outputs, circuit.tables, start)
+    with stage("retrieval"):
+        counts = followers.sum(axis=0)
+        copied = copying(_sample(corpus, spans, 0, opening), counts, shape.copy_width - 1)
+    solution = Solution(
+        corpus.vocabulary, circuit.residual, opening, counts, mixed.prior, contexts, factors.outputs,
+        circuit.tables, regression, copied,
+    )  # fmt: skip
+    return Solved(solution, followers, factors, len(ids), {"spine": spine_figures})
+
+
+def update(corpus: Corpus, spans: Sequence[slice], circuit: Circuit, solved: Solved) -> Solved:
+    """Add the `spans` that `solved` lacks, and solve on from where it stands."""
+    old, opening = solved.solution, solved.solution.opening
+    corrections = old.regression.predictions - _spine_predictions(old.contexts, solved.factors)
+    with stage("ingest"):
+        if len(corpus.ids) <= SMALL:
+            whole = [slice(0, len(corpus.ids))]
+            contexts = _contexts(corpus, whole, circuit, opening)
+            followers = count_followers(corpus, whole, contexts, opening.token)
+        else:
+            contexts = old.contexts
+            followers = solved.followers + count_followers(corpus, spans, contexts, opening.token)
+    mixed = _mix(followers, contexts)
+    with stage("spine"):
+        # A new context starts as its longest ending that was a state before.
+        before = np.concatenate([old.contexts.longest(spellings) for spellings in contexts.spellings()])
+        is_new = (before == before[contexts.parents]) & (np.arange(len(before)) >= contexts.tokens)
+        rows = solved.factors.states[before] * ~is_new[:, None]
+        factors = refine(mixed, replace(solved.factors, states=rows), int(len(corpus.ids) <= SMALL))
+    with stage("attention"):
+        ids = _sample(corpus, spans, 0, opening)
+        start = Regression(old.regression.tables, _spine_predictions(contexts, factors) + corrections[before])
+        tables = circuit.tables
+        regression = regress(
+            ids, opening, contexts, mixed.prior, factors.outputs, tables, start, solved.positions
+        )
+    solution = replace(
+        old, counts=followers.sum(axis=0), prior=mixed.prior, contexts=contexts, outputs=factors.outputs,
+        regression=regression,
+    )  # fmt: skip
+    return Solved(solution, followers, factors, solved.positions + len(ids), solved.figures)

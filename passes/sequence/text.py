@@ -1,0 +1,79 @@
+"""The components of a model of text or walks, by block.
+
+The retrieval heads' scores were tuned together on development splits of prose, manuals and code. They vary
+little between corpora, so a compile fits only each head's gain.
+"""
+
+from tru_py.core.vocabulary import Vocabulary
+from tru_py.passes.sequence.circuit import Circuit
+from tru_py.passes.sequence.components.base import Gain
+from tru_py.passes.sequence.components.copying import Retrieval
+from tru_py.passes.sequence.components.damping import Damping
+from tru_py.passes.sequence.components.memory import Memory
+from tru_py.passes.sequence.components.offset import Offset
+from tru_py.passes.sequence.components.prior import Prior
+from tru_py.passes.sequence.components.token import Token
+from tru_py.passes.sequence.components.window import Window
+from tru_py.passes.sequence.shape import Shape
+from tru_py.tokenizing.words import is_of_nodes
+
+OFFSETS = (Offset(1, rate=2.0, gain=0.6), Offset(2, rate=1.4, gain=0.6), Offset(3, rate=1.1, gain=0.65))
+WINDOW = Window(keep=0.92, rate=0.45, gain=0.8)
+TOPIC_CACHE = Retrieval(
+    "topic cache",
+    "brings back the rare tokens of the passage, and so its topic",
+    Gain(8.0, floor=0.0, spread=5.0),
+    matches={(0, 0): -3.0},
+    fade=0.008,
+    key_traits=(1.05, 2.2, 1.1),
+    rest=3.6,
+    rest_traits=(0.0, 0.0, 0.0),
+)
+RECENT_CACHE = Retrieval(
+    "recent cache",
+    "brings back the tokens of the last few lines",
+    Gain(2.0, spread=3.0),
+    matches={(0, 0): -3.0},
+    fade=0.04,
+    key_traits=(0.5, 1.0, 0.5),
+    rest=2.0,
+    rest_traits=(0.0, 0.0, 0.0),
+)
+INDUCTION = Retrieval(
+    "induction",
+    "brings back what followed the last token before",
+    Gain(4.0, floor=0.0, spread=2.0),
+    matches={(0, 1): 8.5, (1, 2): 4.0, (2, 3): 1.5},
+    fade=0.011,
+    key_traits=(-0.3, 0.3, 0.8),
+    rest=7.2,
+    rest_traits=(-0.4, -0.4, -0.8),
+)
+LONG_MATCH = Retrieval(
+    "long match",
+    "brings back what followed the last three tokens before",
+    Gain(2.0, floor=0.25, spread=2.0),  # damping divides by it
+    matches={(0, 1): 4.7, (1, 2): 1.8, (2, 3): 2.0},
+    fade=0.0,
+    key_traits=(0.1, 0.0, 0.9),
+    rest=10.8,
+    rest_traits=(-0.3, 0.5, -1.3),
+    subspace="copy and match",
+)
+DAMPING = Damping(LONG_MATCH.name)
+# Truncated sampling makes a likely repeat certain, and induction then trusts it more. These break the loop.
+SAMPLING = {"temperature": 0.8, "repeat_penalty": 1.15, "penalty_window": 64}
+
+
+def sampling_for(vocabulary: Vocabulary) -> dict[str, float]:
+    """A walk may well return to a node, so a model of nodes carries no defaults."""
+    return {} if is_of_nodes(vocabulary) else SAMPLING
+
+
+def text_circuit(shape: Shape) -> Circuit:
+    offsets = [*OFFSETS, *map(Offset, range(len(OFFSETS) + 1, shape.depth + 1))][: shape.depth]
+    blocks = (
+        (Prior(), Token(), *offsets, WINDOW, Memory(shape.depth)),
+        (TOPIC_CACHE, RECENT_CACHE, INDUCTION, LONG_MATCH, DAMPING, Memory(shape.depth, 1, DAMPING)),
+    )
+    return Circuit(blocks, shape)
