@@ -24,13 +24,13 @@ PIECE = 8  # runs that share their negatives
 BATCH = 8  # pieces between updates
 NEGATIVES = 256
 NEGATIVE_POWER = 0.85  # negatives are drawn by this power of their count
-STATE_RATE = 2.0
-FIRST_SUM = 10.0  # Adagrad's starting sum, which keeps a row that is used once from leaping
+STATE_RATE = 1.2  # of Adagrad on the states, which start near their optimum
+FIRST_SUM = 15.0  # Adagrad's starting sum, which keeps a row that is used once from leaping
 
 
 @dataclass(frozen=True)
 class Table:
-    """A row for each token, summed over the past with the weight keep^(distance − offset) from `offset` on."""
+    """A row for each token. The rows from `offset` back are summed, with weights that fall by `keep`."""
 
     offset: int
     keep: float  # 0 reads the one token at `offset`

@@ -11,14 +11,14 @@ from tru_py.passes.common.svd import truncated_svd
 
 PASSAGE = 384  # tokens
 FREQUENCY_POWER = 0.2  # a token's column is divided by this power of its passages, so rare topics show
-OWN_SHARE = 0.1  # of a code that is random, which parts tokens that always occur together
+OWN_SHARE = 0.3  # of a code that is random, which parts tokens that always occur together
 ITERATIONS = 2  # of the SVD; more do not lower perplexity
 TRAITS = 3
 TRAIT_BOUND = 2.5  # no trait is larger in magnitude
 # The log of a code's length by trait, where it is copied and where the output head reads it. Rare and bursty
 # tokens gain most from a mention.
-SOURCE_LENGTHS = (-0.15, 0.6, -0.15)
-TARGET_LENGTHS = (0.35, 0.4, 0.15)
+SOURCE_LENGTHS = (-0.2, 0.4, -0.1)
+TARGET_LENGTHS = (0.23, 0.23, 0.15)
 
 
 @dataclass(frozen=True, eq=False)

@@ -29,9 +29,9 @@ LEAST_SAMPLE = 3_000_000  # tokens; copy codes are drawn from this many
 SMALL = 4_000_000  # tokens; up to here, an update chooses the contexts again
 DISCOUNT_SCALE = 0.9  # of Kneser-Ney's discounts, since the spine's ridge shrinks rare followers too
 MOST_DISCOUNTED = 0.65  # of a count, so that what followed a context once still leads there
-SWEEPS = 3  # of the spine
+SWEEPS = 4  # of the spine
 # The regression starts from these shares of a token's and a memory's row, which leaves room for its tables.
-TOKEN_SHARE, MEMORY_SHARE = 0.85, 0.65
+TOKEN_SHARE, MEMORY_SHARE = 0.85, 0.7
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,47 +17,47 @@ from tru_py.passes.sequence.components.window import Window
 from tru_py.passes.sequence.shape import Shape
 from tru_py.tokenizing.words import is_of_nodes
 
-OFFSETS = (Offset(1, rate=2.0, gain=0.6), Offset(2, rate=1.4, gain=0.6), Offset(3, rate=1.1, gain=0.65))
-WINDOW = Window(keep=0.92, rate=0.45, gain=0.8)
+OFFSETS = (Offset(1, rate=2.0, gain=0.75), Offset(2, rate=1.4, gain=0.75), Offset(3, rate=1.1, gain=0.7))
+WINDOW = Window(keep=0.92, rate=0.45, gain=0.95)
 TOPIC_CACHE = Retrieval(
     "topic cache",
     "brings back the rare tokens of the passage, and so its topic",
-    Gain(8.0, floor=0.0, spread=5.0),
-    matches={(0, 0): -3.0},
-    fade=0.008,
-    key_traits=(1.05, 2.2, 1.1),
-    rest=3.6,
-    rest_traits=(0.0, 0.0, 0.0),
+    Gain(8.0, floor=0.0, spread=3.0),
+    matches={(0, 1): 2.1, (0, 0): -0.6},
+    fade=0.013,
+    key_traits=(0.0, 11.0, 2.3),
+    rest=2.1,
+    rest_traits=(0.9, 2.2, 0.8),
 )
 RECENT_CACHE = Retrieval(
     "recent cache",
-    "brings back the tokens of the last few lines",
-    Gain(2.0, spread=3.0),
-    matches={(0, 0): -3.0},
-    fade=0.04,
-    key_traits=(0.5, 1.0, 0.5),
-    rest=2.0,
-    rest_traits=(0.0, 0.0, 0.0),
+    "brings back the rare tokens of the last few lines",
+    Gain(3.0, spread=2.0),
+    matches={(0, 1): -1.7, (0, 0): 0.5},
+    fade=0.042,
+    key_traits=(0.85, 7.5, 1.4),
+    rest=2.3,
+    rest_traits=(-0.8, 0.6, 1.35),
 )
 INDUCTION = Retrieval(
     "induction",
     "brings back what followed the last token before",
-    Gain(4.0, floor=0.0, spread=2.0),
-    matches={(0, 1): 8.5, (1, 2): 4.0, (2, 3): 1.5},
-    fade=0.011,
-    key_traits=(-0.3, 0.3, 0.8),
-    rest=7.2,
-    rest_traits=(-0.4, -0.4, -0.8),
+    Gain(3.0, floor=0.0, spread=2.0),
+    matches={(0, 1): 10.2, (1, 2): 4.35, (2, 3): 1.75},
+    fade=0.008,
+    key_traits=(-0.6, 1.1, 0.75),
+    rest=8.9,
+    rest_traits=(0.1, -1.55, -0.2),
 )
 LONG_MATCH = Retrieval(
     "long match",
     "brings back what followed the last three tokens before",
-    Gain(2.0, floor=0.25, spread=2.0),  # damping divides by it
-    matches={(0, 1): 4.7, (1, 2): 1.8, (2, 3): 2.0},
+    Gain(4.0, floor=0.25, spread=2.0),  # damping divides by it
+    matches={(0, 1): 6.5, (1, 2): 2.1, (2, 3): 1.55},
     fade=0.0,
-    key_traits=(0.1, 0.0, 0.9),
-    rest=10.8,
-    rest_traits=(-0.3, 0.5, -1.3),
+    key_traits=(-0.1, 0.2, 0.8),
+    rest=11.0,
+    rest_traits=(0.0, -0.4, -1.0),
     subspace="copy and match",
 )
 DAMPING = Damping(LONG_MATCH.name)

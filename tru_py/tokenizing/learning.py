@@ -6,12 +6,14 @@ from collections.abc import Iterable
 
 import tokenizers
 from gguf import TokenType
+from tokenizers import pre_tokenizers
 
 from tru_py.core.vocabulary import Vocabulary
 from tru_py.tokenizing.base import END_MARK, START_NAME
-from tru_py.tokenizing.bpe import bpe_vocabulary
+from tru_py.tokenizing.bpe import SPLITS, bpe_vocabulary, spell
 
-MAX_TOKEN_BYTES = 32
+MAX_TOKEN_LENGTH = 32  # characters
+MAX_CHARACTERS = 16_384  # that get a token of their own; rarer ones stay bytes
 
 
 def vocabulary_size(corpus_bytes: int) -> int:
@@ -26,25 +28,33 @@ def sample_size(corpus_bytes: int) -> int:
 
 
 def learn_bpe(sample: Iterable[str], size: int, has_mark_lines: bool = False) -> Vocabulary:
-    """At most `size` tokens: every byte, the commonest merges, and a start and an end token.
+    """About `size` tokens: every byte and character, the commonest merges, and a start and an end token.
+
+    Merges join whole characters, so a model has no cause to write part of one. None holds a line break, so a
+    prompt that ends in one ends as the corpus's lines do.
 
     llama-perplexity reads a control token's name as plain text, and llama.cpp makes a control token of
     anything named `<|endoftext|>`. So where a corpus has lines of that mark, the end token is the mark with
     its line break, user-defined, which llama.cpp always finds. The bare mark is then the start token.
     """
     learner = tokenizers.Tokenizer(tokenizers.models.BPE())
-    learner.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    splits = [pre_tokenizers.Split(rule, "isolated") for rule in (tokenizers.Regex(SPLITS["gpt-2"]), "\n")]
+    learner.pre_tokenizer = pre_tokenizers.Sequence(splits)
     trainer = tokenizers.trainers.BpeTrainer(
-        vocab_size=size - 2,
+        vocab_size=size - 2 - 128,
         min_frequency=2,
-        initial_alphabet=tokenizers.pre_tokenizers.ByteLevel.alphabet(),
-        max_token_length=MAX_TOKEN_BYTES,
+        initial_alphabet=list(map(chr, range(128))),
+        limit_alphabet=MAX_CHARACTERS,
+        max_token_length=MAX_TOKEN_LENGTH,
         show_progress=False,
     )
     learner.train_from_iterator(sample, trainer)
     learned = json.loads(learner.to_str())["model"]
-    tokens = sorted(learned["vocab"], key=learned["vocab"].get)
-    merges = [" ".join(pair) for pair in learned["merges"]]
+    characters = sorted(token.encode() for token in learned["vocab"] if len(token) == 1)
+    pairs = [(data[:at], data[at : at + 1]) for data in characters for at in range(1, len(data))]
+    pairs += [(left.encode(), right.encode()) for left, right in learned["merges"]]
+    merges = list(dict.fromkeys(f"{spell(left)} {spell(right)}" for left, right in pairs))
+    tokens = list(dict.fromkeys([*spell(bytes(range(256))), *(merge.replace(" ", "") for merge in merges)]))
     if not merges:  # llama.cpp needs one, and no corpus has two NULs
         tokens, merges = [*tokens, "ĀĀ"], ["Ā Ā"]
     start, end = len(tokens), len(tokens) + 1

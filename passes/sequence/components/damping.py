@@ -16,12 +16,12 @@ SLOPE = 64.0  # of the gate in the match's share, so steep that SiLU is linear i
 
 
 class Damping(Component):
-    """A neuron for each coordinate multiplies it by the share of the attention of `head` that did not rest."""
+    """A neuron for each coordinate multiplies it by the share of `head`'s attention that did not rest."""
 
     name = "damping"
     reads = ("match", "prediction", "constant")
     writes = ("prediction", "constant")
-    gains = {"damping": Gain(0.1, floor=0.0), "damping, prior": Gain(0.1, floor=0.0)}
+    gains = {"damping": Gain(0.35, floor=0.0), "damping, prior": Gain(0.0, floor=0.0)}
 
     def __init__(self, head: str) -> None:
         self.head = head

@@ -22,10 +22,10 @@ class Prior(Component):
     reads = ("constant",)
     writes = ()
     gains = {
-        "prior": Gain(0.95),
-        "prior, rarity": Gain(-0.06),
-        "prior, commonness": Gain(-0.33),
-        "prior, burstiness": Gain(-0.03),
+        "prior": Gain(0.9),
+        "prior, rarity": Gain(0.0, spread=0.4),
+        "prior, commonness": Gain(-0.45),
+        "prior, burstiness": Gain(-0.15),
     }
 
     def terms(self, prompt: Prompt, earlier: Sequence[Term], gains: Gains) -> list[Term]:
