@@ -22,10 +22,17 @@ if TYPE_CHECKING:
     from tru_py.compiler import Summary
 
 
+def _files(summary: "Summary") -> list[tuple[str, str]]:
+    lines = [("file", f"{name} ({size:,} bytes)") for name, size in summary.files.items()]
+    return lines + [("skip", f"{name} ({reason})") for name, reason in summary.skipped.items()]
+
+
 def _describe(summary: "Summary") -> list[tuple[str, str]]:
-    shape, model = summary.shape, shlex.quote(summary.output)
     counts = counted(summary.counts)
     lines = [("read", f"{summary.format}: {counts}"), *(("", note) for note in summary.notes)]
+    if summary.output is None:
+        return _files(summary) + lines
+    shape, model = summary.shape, shlex.quote(summary.output)
     parts = counted({name: shape[name] for name in ("tokens", "blocks", "heads", "units")})
     lines.append(("model", f"{summary.recipe}: {parts}, width {shape['width']}, {megabytes(summary.bytes)}"))
     for score in summary.scores:
@@ -45,7 +52,7 @@ def _describe(summary: "Summary") -> list[tuple[str, str]]:
 
 @click.command("compile")
 @click.argument("inputs", nargs=-1, required=True, metavar="INPUT...")
-@click.option("-o", "--output", required=True, metavar="MODEL.gguf", help="The file to write.")
+@click.option("-o", "--output", metavar="MODEL.gguf", help="The file to write.")
 @click.option(
     "--recipe",
     type=click.Choice(RECIPES),
@@ -59,9 +66,9 @@ def _describe(summary: "Summary") -> list[tuple[str, str]]:
     "--tokenizer", metavar="NAME", help="bpe (the default), word, gpt2, a tokenizer.json or a GGUF."
 )
 @click.option("--format", type=click.Choice(FORMATS), help="What the input is, where its name does not tell.")
-@click.option("--columns", metavar="ROLES", help="A link table's columns, as in source,target,time.")
+@click.option("--columns", metavar="ROLES", help="A table's columns, as in source,target or user,item.")
 @click.option("--encoding", metavar="NAME", help="The input's encoding, as in cp1252. Detected by default.")
-@click.option("--text-field", metavar="NAME", help="The field of JSON Lines that holds the text.")
+@click.option("--text-field", metavar="NAME", help="The fields or columns that hold the text.")
 @click.option(
     "--attention", type=click.Choice(ATTENTIONS), default="dot", help="How heads score (default dot)."
 )
@@ -70,14 +77,18 @@ def _describe(summary: "Summary") -> list[tuple[str, str]]:
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Count the shards of a text on this Dask cluster.")
 @folder_options
+@click.option("--dry-run", is_flag=True, help="List every file read or skipped, and compile nothing.")
 @json_option
-def compile_command(inputs: tuple[str, ...], output: str, as_json: bool, **options: Any) -> None:
-    """Compile text, links or walks into a GGUF model. INPUT is a file, a folder, or - for standard input.
+def compile_command(inputs: tuple[str, ...], output: str | None, as_json: bool, **options: Any) -> None:
+    """Compile text, links, walks or users' histories into a GGUF model.
+
+    INPUT is a file, a folder, or - for standard input.
 
     \b
     Example:
       tru compile corpus.txt -o model.gguf
       tru compile links.csv -o graph.gguf --size 24MB
+      tru compile notes/ --dry-run
     """
     with progress():
         summary = tru_py.compile(inputs, output, **options)

@@ -102,7 +102,9 @@ def _describe(run: "Trained") -> list[tuple[str, str]]:
     "--tokenizer", metavar="NAME", help="For a new model: bpe, word, gpt2, a tokenizer.json or a GGUF."
 )
 @click.option(
-    "--format", type=click.Choice(["text", "walks"]), help="What CORPUS is, where its name does not tell."
+    "--format",
+    type=click.Choice(["text", "walks", "histories"]),
+    help="What CORPUS is, where its name does not tell.",
 )
 @click.option("--encoding", metavar="NAME", help="The input's encoding, as in cp1252. Detected by default.")
 @click.option(

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from tru_py.core.compiled import Compiled
 from tru_py.core.corpus import Corpus
+from tru_py.core.histories import Histories
 from tru_py.core.links import Links
 from tru_py.core.options import Options
 from tru_py.passes.common.clifford import in_hermitian_form, with_attention
@@ -23,8 +24,8 @@ def _plain(data: Corpus | Links, options: Options) -> Compiled:
     return compile_text(data, options)
 
 
-def run_recipe(data: Corpus | Links, options: Options) -> Compiled:
-    compiled = _plain(data, options)
+def run_recipe(data: Corpus | Links | Histories, options: Options) -> Compiled:
+    compiled = _plain(data.corpus() if isinstance(data, Histories) else data, options)
     model = compiled.model
     if options.recipe == "ct0" and options.attention != "dot":
         model = in_hermitian_form(model)

@@ -1,13 +1,16 @@
 """Generated stories, and small model files around their vocabularies."""
 
+import json
 import random
 
+import numpy as np
 from models import random_model
 
 from tru_py.reading.inputs import read_input
 from tru_py.reading.request import Reading
 from tru_py.storage.container import write_container
 from tru_py.storage.llama import encode
+from tru_py.tokenizing.tokenizer import tokenizer_for
 
 NAMES = ["Ada", "Björn", "Chen", "Dara", "Émile", "Farah", "Gus", "Hana", "Ivo", "Zoë"]
 THINGS = ["kite", "lantern", "map", "violin", "kettle", "ladder", "compass", "basket", "drum", "letter"]
@@ -48,6 +51,17 @@ def saved(path, content):
 
 def read(*paths, **options):
     return read_input(list(paths), Reading(**options))
+
+
+def documents(read):
+    ids, vocabulary = read.data.ids, read.data.vocabulary
+    assert ids[-1] == vocabulary.end
+    parts = np.split(ids, np.flatnonzero(ids == vocabulary.end)[:-1] + 1)
+    return [tokenizer_for(vocabulary).decode(part) for part in parts]
+
+
+def jsonl(rows):
+    return "".join(json.dumps(row) + "\n" for row in rows)
 
 
 def random_file(path, vocabulary):

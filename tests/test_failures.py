@@ -46,7 +46,7 @@ def invoke(source, output):
         ("a.txt", b"\xef\xbb\xbf \r\n", "is empty"),
         ("a.txt", bytes(range(256)) * 9, "is binary"),
         ("a.txt", b"text\n\0\0\0", "line 2 holds a NUL"),
-        ("a.txt.gz", gzip.compress(TEXT.encode())[:-40], "truncated or damaged gzip"),
+        ("a.txt.gz", gzip.compress(TEXT.encode())[:-40], "truncated or damaged"),
         ("a.txt", (TEXT + "中").encode()[:-1], "is truncated"),
         ("a.txt", TEXT.encode("utf-16")[:-1], "is truncated"),
         ("a.jsonl", b'{"text": "a b"}\n{"text": "c', "line 2: not valid JSON"),

@@ -5,11 +5,13 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import polars as pl
 import pytest
 from click.testing import CliRunner
+from graphs import triples
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from prose import prose, saved
+from prose import documents, prose, read, saved, stories
 
 import tru_py
 from tru_py.cli.main import tru
@@ -64,6 +66,93 @@ def test_rules_above_the_repository_do_not_apply(project):
     assert "README.md" in names(project)
 
 
+@pytest.mark.parametrize(
+    "content",
+    ["clés.txt\r\n*.key\r\n".encode("utf-16"), "clés.txt\n".encode() + "*.key\r\n".encode("utf-16-le")],
+    ids=["written by PowerShell", "appended to by PowerShell"],
+)
+def test_a_gitignore_in_utf_16_is_honoured(content, tmp_path):
+    for name in ("a.key", "b.txt", "clés.txt"):
+        saved(tmp_path / name, "text")
+    saved(tmp_path / ".gitignore", content)
+    assert names(tmp_path) == ["b.txt"]
+
+
+def test_a_dry_run_lists_every_file_and_writes_nothing(project, tmp_path):
+    summary = tru_py.compile(project, dry_run=True)
+    sizes = {str(project / name): (project / name).stat().st_size for name in names(project)}
+    assert summary.files == sizes and next(iter(summary.files)) == str(project / "README.md")
+    assert summary.skipped[str(project / "secrets.yaml")] == "ignored item" and len(summary.skipped) == 12
+    assert (summary.output, summary.counts["documents"]) == (None, 8)
+    assert any(note.startswith(f"largest: {project / 'README.md'} (") for note in summary.notes)
+    for output in ([], ["-o", str(tmp_path / "m.gguf")]):
+        done = CliRunner().invoke(tru, ["compile", str(project), "--dry-run", *output])
+        assert done.exit_code == 0 and all(name in done.stdout for name in (*sizes, *summary.skipped))
+    assert not (tmp_path / "m.gguf").exists()
+    with pytest.raises(tru_py.TruError, match="with -o"):
+        tru_py.compile(project)
+
+
+@pytest.mark.parametrize("name", ["a.md", "README.md"])
+def test_a_stray_log_is_skipped_and_named(name, tmp_path):
+    saved(tmp_path / name, "My notes.\n" * 9)
+    log = saved(tmp_path / "events.jsonl", '{"level": "info", "msg": "started"}\n{"level": "in')
+    found = read(tmp_path)
+    assert documents(found) == ["My notes.\n" * 9] and found.skipped == {str(log): "textless table"}
+
+
+@pytest.mark.parametrize("options", [{}, {"tokenizer": "bpe"}, {"text_field": "text"}])
+def test_a_repository_of_data_is_its_data(options, tmp_path):
+    saved(tmp_path / "README.md", "# Tales\n" + "A card that is longer than the data. " * 500)
+    saved(tmp_path / "dataset_infos.json", '{\n"splits": 2\n}')
+    (tmp_path / "data").mkdir()
+    pl.DataFrame({"text": stories(4)[:2]}).write_parquet(tmp_path / "data" / "train-00000.parquet")
+    pl.DataFrame({"text": stories(4)[2:]}).write_ipc_stream(tmp_path / "data" / "data-00000.arrow")
+    assert sorted(documents(read(tmp_path, **options))) == sorted(stories(4))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.xlsx", b"PK\3\4\0" * 1000, "save its sheet as CSV. That is most of the input"),
+        ("a.pdf", b"%PDF\0" * 1000, "is binary.* most of the input"),
+        ("a.jsonl", '{"a": "b", "c": "d"}\n' * 500, "no usual text field"),
+        ("a.parquet", "version https://git-lfs.github.com/spec/v1\nsize 9\n", "git lfs pull"),
+        ("a.csv", "from,to\na,b\n" * 500, "--format links or --format text"),
+    ],
+    ids=range(5),
+)
+def test_a_small_part_of_a_folder_is_not_taken_for_the_whole(name, content, message, tmp_path):
+    saved(tmp_path / "about.md", "Data\n")
+    saved(tmp_path / name, content)
+    with pytest.raises(tru_py.TruError, match=message):
+        read(tmp_path)
+    assert documents(read(tmp_path, selection=Selection(exclude=(name,)))) == ["Data\n"]
+
+
+def test_notes_are_read_beside_pictures_and_a_paper(tmp_path):
+    for name, content in {
+        "a.md": "One\n",
+        "b.md": "Two\n",
+        "c.pdf": b"\0" * 9000,
+        "d.jpg": b"\0" * 9000,
+    }.items():
+        saved(tmp_path / name, content)
+    assert sorted(documents(read(tmp_path))) == ["One\n", "Two\n"]
+
+
+@pytest.mark.parametrize("options", [{}, {"format": "links"}])
+def test_a_folder_of_a_graph_is_its_edges(options, tmp_path):
+    saved(tmp_path / "edges.csv", "source,target\na,b\nb,c\n")
+    saved(tmp_path / "nodes.csv", "Id,Label\na,A Street\nb,B Street\nc,C Street\n")
+    saved(tmp_path / "places.csv", "name,town,floors\na,Rome,3\nb,Oslo,2\n")
+    saved(tmp_path / "README.txt", "The streets.\n")
+    saved(tmp_path / "map.png", b"\x89PNG\0")
+    found = read(tmp_path, **options)
+    assert triples(found) == [("a", "b", 1), ("b", "c", 1)]
+    assert list(found.files) == [str(tmp_path / "edges.csv")] and len(found.skipped) == 4
+
+
 def test_include_and_exclude_never_bring_back_an_ignored_file(project):
     assert names(project, include=("*.yaml", "*.md")) == ["README.md"]
     assert names(project, include=("src/",), exclude=("*.log",)) == ["src/main.py"]
@@ -91,7 +180,7 @@ def test_a_pipe_and_a_broken_link_are_skipped(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     (tmp_path / "broken").symlink_to("broken")
     files, skipped = files_below(tmp_path, Selection())
-    assert not files and [item.reason for item in skipped] == ["symbolic link", "special file"]
+    assert not files and list(skipped.values()) == ["symbolic link", "special file"]
 
 
 FILES = ["a.key", "b.txt", "d/a.key", "d/b.txt", "d/e/a.key", "d/e/b.txt", "e/b.txt", "e/d/a.key"]

@@ -126,7 +126,7 @@ def test_a_matrix_and_an_undirected_graph_keep_their_lone_nodes():
         ("a.txt", "#made today\r\n# FromNodeId\tToNodeId\r\n07\t7\r\n", [("07", "7", 1)], "2 comment lines"),
         ("a.txt", "1 2 1600000009\n2  3 1600000001\n", [("2", "3", 1), ("1", "2", 1)], "time = column 3"),
         ("a.txt", "1 2 0,5\n2 3 1,5\n", [("1", "2", 0.5), ("2", "3", 1.5)], "white space"),
-        ("a.edgelist", "a b {'weight': 3}\nb c {}\n", [("a", "b", 3), ("b", "c", 1)], "white space"),
+        ("a.edgelist", "a b {'weight': 3}\nb c {}\n", [("a", "b", 3), ("b", "c", 1)], "edge list"),
         (
             "a.jsonl",
             '{"h":9,"f":7,"t":"007"}\n{"h":2,"f":"x","t":7}',
@@ -162,19 +162,18 @@ def test_an_unknown_header_of_two_words_is_no_link(tmp_path):
         ("a.csv", "from,to,date\na,b,2024-01-02\nb,c,2024-02-30\n", "line 3: cannot read the time"),
         ("a.csv", "from,to,date\na,b,01/02/2024\nb,c,02/01/2024\n", "line 2: .* the day or the month first"),
         ("a.csv", "from;to;weight\na;b;2\nb;c;1.234\n", "line 3: .* decimals or thousands"),
-        ("a.csv", "a,b,310\nb,c,25\nc,a,4000\n", "column 3 .* a weight or a time; .* --columns"),
+        ("a.csv", "a,b,310\nb,c,25\nc,a,4000\n", "column 3 .* a weight or a time, .* --columns"),
         ("a.jsonl", '{"f":1,"t":2}\n{"f":1,"t":', "line 2: not valid JSON"),
         ("a.csv", "x,from,to\n310,a,b\n25,b,c\n", "--columns time,source,target"),
         ("a.jsonl", '{"f":1}\n{"f":1,"t":2}', "line 1: the target is missing"),
-        ("a.jsonl", '{"f":1,"t":2}\n{"f":1,"t":2,"w":NaN}', "line 2: a number is not finite"),
-        ("a.jsonl", '{"f":1,"t":2}\n{"f":' + "[" * 10_000, "line 2: more than 500 lists"),
+        ("a.jsonl", '{"f":1,"t":2}\n{"f":1,"t":2,"w":Infinity}', "line 2: the weight 'inf' is not a finite"),
+        ("a.jsonl", '{"f":1,"t":2}\n{"f":' + "[" * 10_000, "line 2: the JSON is nested too deeply"),
         ("a.csv", "source,target\n", "holds no link"),
         ("a.csv", "a,b,0\nb,c,-1\n", "no usable link"),
-        ("a.csv", "a,b\n" + "^" * 2_000_000, "line 2: longer than 1,000,000"),
         ("a.csv", "a,b\nb," + "^" * 5000, "line 2: the target is longer than 4,096"),
-        ("a.parquet", "PAR1 and no more", "damaged Parquet"),
-        ("a.graphml", "<graphml>\n<graph>", "line 2: not valid XML"),
-        ("a.xlsx", "PK", "save its sheet of links as CSV"),
+        ("a.parquet", "PAR1\0 and no more", "damaged Parquet"),
+        ("a.graphml", "<graphml>\n<graph>", "not valid GraphML: .* line 2"),
+        ("a.xlsx", "PK\3\4\0", "save its sheet as CSV"),
     ],
     ids=lambda value: value[:30],
 )
@@ -186,7 +185,7 @@ def test_faults_are_named(tmp_path, name, content, message):
 def test_xml_entities_cannot_blow_up(tmp_path):
     entities = "".join(f'<!ENTITY e{level + 1} "{f"&e{level};" * 10}">' for level in range(9))
     content = f'<?xml version="1.0"?><!DOCTYPE g [<!ENTITY e0 "ha">{entities}]><graphml>&e9;</graphml>'
-    with pytest.raises(TruError, match="not valid XML"):
+    with pytest.raises(TruError, match="not valid GraphML"):
         read(saved(tmp_path, content, "a.graphml"))
 
 
@@ -223,6 +222,7 @@ def test_prose_and_folders_of_notes_stay_text(tmp_path):
     assert read(saved(tmp_path, "from here to there\n1 2\nwe went\n", "a.txt")).format == "text"
     assert read(saved(tmp_path, "id,text\n1,it was a very good day\n", "c.csv")).format == "text"
     saved(tmp_path, table())
+    saved(tmp_path, "A longer note. " * 20, "d.md")
     assert read(tmp_path).format == "text"
     assert read(saved(tmp_path, "1 2\n2 3\n", "b.txt"), tokenizer="word").format == "text"
 

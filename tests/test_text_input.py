@@ -1,6 +1,11 @@
+import bz2
 import gzip
+import io
 import json
+import lzma
 import os
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -8,14 +13,14 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
-from prose import prose, read, saved, stories
+from prose import documents, jsonl, prose, read, saved, stories
+from xopen import xopen
 
 import tru_py
 from tru_py.cli.main import tru
 from tru_py.core.errors import TruError
 from tru_py.reading import records, sources
 from tru_py.tokenizing import encoding as encoder
-from tru_py.tokenizing.tokenizer import tokenizer_for
 
 TEXT = prose(12)
 SAVED_AS = {
@@ -32,20 +37,15 @@ SAVED_AS = {
 }
 
 
-def documents(read):
-    ids, vocabulary = read.data.ids, read.data.vocabulary
-    assert ids[-1] == vocabulary.end
-    parts = np.split(ids, np.flatnonzero(ids == vocabulary.end)[:-1] + 1)
-    return [tokenizer_for(vocabulary).decode(part) for part in parts]
-
-
 def compiled(folder, *inputs, **options):
     summary = tru_py.compile(list(inputs), folder / "out.gguf", recipe="ct0", **options)
     return (folder / "out.gguf").read_bytes(), summary
 
 
-def jsonl(rows):
-    return "".join(json.dumps(row) + "\n" for row in rows)
+def zstd_compress(data):
+    with xopen(packed := io.BytesIO(), "wb", format="zst", threads=0) as file:
+        file.write(data)
+    return packed.getvalue()
 
 
 @pytest.fixture(scope="module")
@@ -85,16 +85,57 @@ def test_short_western_text_is_read_as_written(text, encoding, tmp_path):
     assert documents(read(saved(tmp_path / "a.txt", text.encode(encoding)))) == [text.rstrip() + "\n"]
 
 
-def test_another_encoding_is_refused_until_it_is_named(tmp_path):
-    text = "Все счастливые семьи похожи друг на друга.\n"
-    path = saved(tmp_path / "a.txt", text.encode("cp1251"))
-    with pytest.raises(TruError, match="--encoding"):
-        read(path)
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Příliš mladý pekař včera večer prodal všechen chléb.", "cp1250"),
+        ("total = sum(prices)  # сумма цен", "cp1251"),
+        ("Καλημέρα σας, φίλοι μου.", "cp1253"),
+        ("今天天气很好，我们去公园散步。", "gbk"),
+        ("今日はいい天気ですね。東京へ行きましょう。", "cp932"),
+        ("안녕하세요, 만나서 반갑습니다.", "cp949"),
+        ("It cost £5, or £2m in all.", "cp1252"),
+        ("She was naïve about it.", "cp1252"),
+    ],
+)
+def test_legacy_encodings_are_read_as_written(text, encoding, tmp_path):
+    assert documents(read(saved(tmp_path / "a.txt", text.encode(encoding)))) == [text + "\n"]
+
+
+def test_a_named_encoding_is_obeyed(tmp_path):
+    path = saved(tmp_path / "a.txt", "déjà vu\n".encode("mac_roman"))
     with pytest.raises(TruError, match="line 1: not valid utf-8"):
         read(path, encoding="utf8")
     with pytest.raises(TruError, match="unknown encoding"):
         read(path, encoding="base64")
-    assert documents(read(path, encoding="cp1251")) == [text]
+    assert documents(read(path, encoding="mac_roman")) == ["déjà vu\n"]
+
+
+@pytest.mark.parametrize("in_folder", [False, True])
+def test_a_stray_byte_is_reported_with_its_line(in_folder, tmp_path):
+    path = saved(tmp_path / "a.txt", "Le garçon\nest là.\n".encode() + b"prix: 5\xa3\n")
+    with pytest.raises(TruError, match=r"a\.txt, line 3: not valid utf-8"):
+        read(tmp_path if in_folder else path)
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress, zstd_compress])
+def test_compression_is_known_by_the_content(compress, tmp_path):
+    packed = compress(jsonl({"text": story} for story in stories(12)).encode())
+    for name in ("a.jsonl.zst", "a.jsonl.gz", "a"):
+        assert documents(read(saved(tmp_path / name, packed))) == stories(12)
+    with pytest.raises(TruError, match="truncated or damaged"):
+        read(saved(tmp_path / "cut", packed[:-30]))
+
+
+def test_plain_text_loads_no_library_of_tables(tmp_path):
+    saved(tmp_path / "notes" / "a.txt", TEXT)
+    saved(tmp_path / "notes" / "b.jsonl", jsonl([{"text": "a b"}]))
+    saved(tmp_path / "notes" / "c.csv", "from,to\na,b\n")
+    script = (
+        "import sys, tru_py; tru_py.compile(['notes', 'notes/a.txt'], 'a.gguf', recipe='ct0');"
+        "print(sorted({'polars', 'pandas', 'networkx', 'dateutil'} & set(sys.modules)))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "[]\n"
 
 
 def test_a_folder_skips_and_counts_what_is_not_text(tmp_path):
@@ -160,14 +201,16 @@ def test_each_record_is_a_document(rows, field, expected, tmp_path):
     ("content", "message"),
     [
         ('{"text": "a"}\n\n{"text": "b', "line 3: not valid JSON"),
-        ('{"text": "a"}\n{"id": "b"}\n', "line 2: the record has no field 'text'"),
-        ('{"answer": "a"}\n{"question": "b", "answer": "c"}\n', "line 2: the text is in question and answer"),
+        ('{"text": "a b c"}\n{"story": "It is in here now."}\n', "line 2: the record has no field 'text'"),
+        ('{"text": "a"\n{"text": "b"}\n', "line 1: not valid JSON"),
+        ('[\n{"text": "a"},\n{"text": "b"}', "line 3: not valid JSON"),
+        ('{"id": "c1", "tokens": [1, 2]}\n', "--text-field .it has id, tokens"),
         ('{"title": "a", "story": "b"}\n', "--text-field .it has title, story"),
         ('{"text": "a"}\n7\n', "line 2: a record must be a JSON object"),
-        ('{"text": {"a": 1}}\n', "does not hold text"),
+        ('{"text": {"a": 1}}\n', "holds no text"),
         ('{"text": "a"}\n' + "[" * 100_000, "line 2: the JSON is nested too deeply"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_bad_record_is_reported_with_its_line(content, message, tmp_path):
     with pytest.raises(TruError, match=message):
@@ -176,7 +219,8 @@ def test_a_bad_record_is_reported_with_its_line(content, message, tmp_path):
 
 def test_a_record_past_the_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(records, "MAX_RECORD", 100)
-    with pytest.raises(TruError, match="may have 100 characters"):
+    monkeypatch.setattr(sources, "_CHUNK", 50)
+    with pytest.raises(TruError, match="more than 100 characters"):
         read(saved(tmp_path / "a.jsonl", json.dumps({"text": "a" * 200})))
 
 

@@ -7,8 +7,8 @@ from short_runs import shrink_presets, write_questions
 import tru_py
 from tru_py import TruError
 from tru_py.core.holdback import split_corpus
+from tru_py.reading.files import expand
 from tru_py.reading.request import Reading
-from tru_py.reading.sources import expand
 from tru_py.tokenizing.tokenizer import tokenizer_for
 from tru_py.training.answers import grade
 from tru_py.training.batches import UNSCORED, training_batch
@@ -66,13 +66,13 @@ def test_only_answers_are_scored_and_validation_is_the_held_back_part(tmp_path):
 )
 def test_records_are_read_as_people_save_them(tmp_path, text, fields):
     (tmp_path / "records.json").write_text(text, encoding="utf-16", newline="")
-    assert read_pairs(expand([tmp_path]), Reading(text_field=fields)) == [Pair("2+2?", "four")]
+    assert read_pairs(expand([tmp_path], Reading()), Reading(text_field=fields)) == [Pair("2+2?", "four")]
 
 
 def test_a_record_without_an_answer_field_is_named(tmp_path):
     (tmp_path / "records.jsonl").write_text('{"question": "a", "answer": "b"}\n{"question": "c"}')
     with pytest.raises(TruError, match="line 2: --sft needs a prompt and an answer"):
-        read_pairs(expand([tmp_path]), Reading())
+        read_pairs(expand([tmp_path], Reading()), Reading())
 
 
 def test_grading():

@@ -8,6 +8,7 @@ from typing import Any
 from tru_py.certification.shipping import compile_input
 from tru_py.core.aliases import PathLike
 from tru_py.core.compiled import Score
+from tru_py.core.errors import TruError
 from tru_py.core.options import Options, parse_size
 from tru_py.core.progress import timed
 from tru_py.core.shards import spread_over
@@ -19,14 +20,16 @@ from tru_py.storage.outputs import GGUF, check_output
 
 @dataclass(frozen=True)
 class Summary:
-    """What a compile read and wrote."""
+    """What a compile read and wrote. After a dry run there is no output, shape or score."""
 
-    output: str
+    output: str | None
     format: str
     recipe: str
     attention: str
     counts: Mapping[str, int]
     notes: tuple[str, ...]
+    files: Mapping[str, int]  # the bytes of each file read, largest first
+    skipped: Mapping[str, str]  # the reason for each
     shape: Mapping[str, int]
     bytes: int
     scores: tuple[Score, ...]
@@ -35,7 +38,7 @@ class Summary:
 
 def compile(
     inputs: Any,
-    output: PathLike,
+    output: PathLike | None = None,
     *,
     recipe: str = "predictive",
     size: str | int | None = None,
@@ -50,11 +53,12 @@ def compile(
     include: str | Sequence[str] = (),
     exclude: str | Sequence[str] = (),
     no_ignore: bool = False,
+    dry_run: bool = False,
 ) -> Summary:
     """Compile `inputs` into the GGUF file `output`. The options are those of `tru compile`.
 
     `inputs` is a path or a list of paths ("-" is standard input), a networkx graph, a SciPy sparse matrix
-    or a data frame.
+    or a data frame. A `dry_run` only reads it, and needs no `output`.
     """
     options = Options(recipe, None if size is None else parse_size(size), attention, precision)
     selection = Selection(tuple(listed(include)), tuple(listed(exclude)), no_ignore)
@@ -62,19 +66,25 @@ def compile(
         format, os.fspath(tokenizer) if tokenizer else None, columns, encoding, text_field, selection
     )
     sources = listed(inputs)
-    check_output(output, GGUF, [*sources, tokenizer])
+    if output is not None:
+        check_output(output, GGUF, [*sources, tokenizer])
+    elif not dry_run:
+        raise TruError("name the file to write with -o, or only read the input with --dry-run")
+    written = None if dry_run or output is None else os.fspath(output)
     with spread_over(scheduler), timed() as seconds:
         read = read_input(sources, reading, output)
-        compiled = compile_input(read, output, options)
+        compiled = None if written is None else compile_input(read, written, options)
     return Summary(
-        output=os.fspath(output),
+        output=written,
         format=read.format,
         recipe=options.recipe,
         attention=options.attention,
         counts=read.counts,
         notes=read.notes,
-        shape=compiled.model.shape(),
-        bytes=os.path.getsize(output),
-        scores=compiled.scores,
+        files=read.files,
+        skipped=read.skipped,
+        shape=compiled.model.shape() if compiled else {},
+        bytes=os.path.getsize(written) if written else 0,
+        scores=compiled.scores if compiled else (),
         seconds=seconds,
     )

@@ -16,6 +16,7 @@ from tru_py.certification.probe_sampling import sample_probes
 from tru_py.certification.probes import run_probes
 from tru_py.core.compiled import Compiled
 from tru_py.core.corpus import Corpus
+from tru_py.core.histories import Histories
 from tru_py.core.links import Links
 from tru_py.core.model import Model
 from tru_py.core.options import Options
@@ -52,7 +53,8 @@ def _directed_heads(model: Model) -> list[HeadClaim]:
 def _build(compiled: Compiled, read: Input, **provenance: Any) -> Container:
     container = encode(compiled.model)
     model = decode(container)  # the weights as a reader will get them
-    sample, directed = sample_probes(read.data), _is_directed(read.data)
+    data = read.data.corpus() if isinstance(read.data, Histories) else read.data
+    sample, directed = sample_probes(data), _is_directed(data)
     with serial_blas():
         probes = run_probes(Forward(model), model.vocabulary.opened(sample.phrases))
         directed_heads = _directed_heads(model) if directed else []

@@ -7,6 +7,7 @@ from tru_py.certification.certificate import Certificate
 from tru_py.certification.report import Check, at_most, score_row
 from tru_py.certification.structure import Subject
 from tru_py.core.errors import TruError
+from tru_py.core.histories import Histories
 from tru_py.core.links import Links
 from tru_py.core.options import Options
 from tru_py.core.progress import stage
@@ -55,6 +56,8 @@ def rescored(subject: Subject, data: Any, reading: Reading) -> list[Check]:
     if isinstance(read.data, Links):
         with stage("scores"):
             scores = rescore_links(model, read.data)
+    elif isinstance(read.data, Histories):
+        scores = rescore_walks(model, read.data.corpus().ids)
     elif is_of_nodes(model.vocabulary):
         scores = rescore_walks(model, read.data.ids)
     else:

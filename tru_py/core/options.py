@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tru_py.core.errors import TruError
 
 RECIPES = ("predictive", "ct0")
-FORMATS = ("text", "links", "walks")
+FORMATS = ("text", "links", "walks", "histories")
 ATTENTIONS = ("dot", "clifford", "rotor")
 PRECISIONS = ("auto", "f32")
 DEFAULT_SIZE = 128_000_000

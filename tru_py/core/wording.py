@@ -1,6 +1,6 @@
 """Counts in words, for summaries and messages."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 
 def plural(count: int, noun: str) -> str:
@@ -16,3 +16,12 @@ def counted(counts: Mapping[str, int]) -> str:
         plural(count, phrases[name][:-1]) if name.endswith("s") else f"{count:,} {phrases[name]}"
         for name, count in counts.items()
     )
+
+
+def first_few(names: Sequence[str], most: int = 3) -> str:
+    return ", ".join(names[:most]) + ", …" * (len(names) > most)
+
+
+def left_out(count: int, what: str) -> list[str]:
+    """A line for the summary, unless there is nothing to count."""
+    return [f"left out: {plural(count, what)}"] if count else []

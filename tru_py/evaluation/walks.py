@@ -92,6 +92,7 @@ def evaluate_walks(
     if output is not None:
         check_output(output, GGUF, listed(inputs))
     read = read_input(listed(inputs), Reading(format, columns=columns, encoding=encoding), of_nodes=True)
+    assert isinstance(read.data, Links | Corpus)
     ids = sample_walks(read.data, rng) if isinstance(read.data, Links) else read.data.ids
     training, walks = _split(ids, node_names(read.data.vocabulary), rng)
     if not any(known_steps(walk).any() for walk in walks):

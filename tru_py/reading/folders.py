@@ -1,7 +1,6 @@
 """Which files below a folder are read. A model memorises its input, so what is in doubt stays out."""
 
 import os
-from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from io import BytesIO
@@ -10,6 +9,7 @@ from pathlib import Path
 from dulwich.ignore import IgnoreFilter, Pattern, read_ignore_patterns
 
 from tru_py.core.errors import TruError
+from tru_py.reading.sources import encoding_of
 
 _ANY_NAME = "\x01"  # only a wildcard matches it
 
@@ -21,12 +21,6 @@ class Selection:
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     no_ignore: bool = False
-
-
-@dataclass(frozen=True)
-class Skipped:
-    name: str
-    reason: str  # a noun, as in "ignored item"
 
 
 @dataclass(frozen=True)
@@ -45,7 +39,9 @@ def _rules(folder: Path, patterns: Iterable[bytes]) -> list[_Rule]:
 def _file_rules(folder: Path, name: str = ".gitignore") -> list[_Rule]:
     if not (folder / name).is_file():
         return []
-    return _rules(folder, read_ignore_patterns(BytesIO((folder / name).read_bytes().removeprefix(BOM_UTF8))))
+    data = (folder / name).read_bytes()  # PowerShell writes it in UTF-16, which git itself would not honour
+    text = data.decode(encoding_of(data), "surrogateescape").removeprefix("\ufeff").replace("\0", "")
+    return _rules(folder, read_ignore_patterns(BytesIO(os.fsencode(text))))
 
 
 def _own_rules(folder: Path) -> list[_Rule]:
@@ -89,7 +85,7 @@ def _walk(root: Path, selection: Selection) -> Iterator[tuple[Path, str | None]]
                 yield path, None if entry.is_symlink() or entry.is_file() else "special file"
 
 
-def files_below(folder: Path, selection: Selection) -> tuple[list[Path], list[Skipped]]:
+def files_below(folder: Path, selection: Selection) -> tuple[list[Path], dict[str, str]]:
     """The files to read, and what was skipped. A link is read only if its target is one of those files."""
     root = folder.resolve()
     try:
@@ -100,7 +96,5 @@ def files_below(folder: Path, selection: Selection) -> tuple[list[Path], list[Sk
     files = {path for path, reason in reasons.items() if reason is None} - links
     reasons |= {link: "symbolic link" for link in links if Path(os.path.realpath(link)) not in files}
     shown = {folder / path.relative_to(root): reason for path, reason in reasons.items()}
-    return (
-        [path for path, reason in shown.items() if reason is None],
-        [Skipped(str(path), reason) for path, reason in shown.items() if reason],
-    )
+    skipped = {str(path): reason for path, reason in shown.items() if reason}
+    return [path for path, reason in shown.items() if reason is None], skipped

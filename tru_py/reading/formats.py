@@ -1,89 +1,85 @@
-"""Telling text, links and walks apart."""
+"""Telling text, links, walks and histories apart, in a file and in a folder."""
 
-from typing import Any
+from dataclasses import replace
 
 from tru_py.core.errors import TruError
-from tru_py.reading.headers import named_columns
-from tru_py.reading.layout import Layout, first_lines, holds_numeric_links, holds_walks, layout
-from tru_py.reading.records import RECORD_SUFFIXES, first_record
+from tru_py.reading.fields import cells, prose_fields
+from tru_py.reading.files import Found, is_metadata
+from tru_py.reading.headers import named_ends, users_and_items
 from tru_py.reading.request import Reading
-from tru_py.reading.sources import NotText, Source
+from tru_py.reading.sources import Source, Unusable
+from tru_py.reading.table import JSON, Table
+from tru_py.reading.tables import open_table
 
-GRAPHS = (".graphml", ".gexf")
-PARQUET = (".parquet", ".pq")
-_TABLES = (".csv", ".tsv", ".tab", ".edges", ".edgelist", ".el")
-_SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
+_ENOUGH_TEXT = 32  # files of it, after which the smaller ones are not looked at
 
-
-def container_of(source: Source, encoding: str | None) -> str:
-    """ "parquet", "graphml", "gexf", "records" or "rows", from the first bytes."""
-    with source.open() as file:
-        if file.read(4) == b"PAR1" or source.suffix in PARQUET:
-            return "parquet"
-    if source.suffix in GRAPHS:
-        return source.suffix[1:]
-    if source.suffix in _SPREADSHEETS:
-        raise NotText(f"{source.name} is a spreadsheet; save its sheet of links as CSV")
-    head = "\n".join(first_lines(source, encoding)).lstrip()
-    opening = head[:2000]
-    for kind in ("graphml", "gexf"):
-        if opening.startswith(("<?xml", f"<{kind}")) and f"<{kind}" in opening:
-            return kind
-    return "records" if source.suffix in RECORD_SUFFIXES or first_record(head) else "rows"
+Survey = dict[Source, tuple[Table | None, str]]  # each file's records, and its format
 
 
-def _links_as_records(lines: list[str]) -> bool:
-    """Judged on several records, so that a first one which lacks a field is reported as malformed."""
-    found = filter(None, map(first_record, ["\n".join(lines), *lines[:20]]))
-    fields = list({field: None for record in found for field in record})
-    return "text" not in fields and bool(named_columns(fields))
+def format_of(table: Table) -> str:
+    """A table that reads well in two ways has both, as in "text or links"."""
+    if table.format:
+        return table.format
+    ends, prose = named_ends(table.header), prose_fields(table)
+    if not ends:
+        return "text" if prose or table.kind == JSON else "links"
+    kind = "histories" if ends == users_and_items(table.header) else "links"
+    if set(ends) <= set(prose):  # a graph's nodes recur on both sides
+        sources, targets = (set(cells(table.sample, end)) for end in ends)
+        return "text" if len(sources & targets) <= len(sources) / 2 else "text or links"
+    return f"text or {kind}" if "text" in map(str.lower, prose) else kind
 
 
-def _has_sentences(found: Layout) -> bool:
-    return any(cell.count(" ") > 4 for _, cells in found.rows for cell in cells)
-
-
-def _format_of(source: Source, encoding: str | None) -> str:
-    container = container_of(source, encoding)
-    if container not in ("rows", "records"):
-        return "links"
-    lines = first_lines(source, encoding)
-    if container == "records":
-        return "links" if _links_as_records(lines) else "text"
-    if source.suffix == ".walks":
-        return "walks"
-    found = layout(lines)
-    top = found.header or next((cells for _, cells in found.rows), [])
-    if "text" in map(str.lower, top) and not named_columns(top) and _has_sentences(found):
-        return "text"
-    if source.suffix in _TABLES:
-        return "walks" if holds_walks(found) else "links"
-    # A pipe has no name to go by, so a header of the usual names is enough there.
-    headed = not source.suffix and found.separator != " " and named_columns(found.header or [])
-    return "links" if headed or holds_numeric_links(found) else "text"
-
-
-def detect_format(sources: list[Any], reading: Reading) -> str:
-    """ "text", "links" or "walks", for files (each a Source) or objects such as a networkx graph.
-
-    A folder that holds any text is text, so that a stray table among notes does not change its kind.
-    """
-    if reading.format:
-        return reading.format
-    if reading.tokenizer or reading.text_field:
-        return "text"
-    if reading.columns or not all(isinstance(source, Source) for source in sources):
-        return "links"
-    found: dict[str, Source] = {}
-    for source in sources:
+def survey(found: Found, reading: Reading) -> Survey:
+    """Open the files, largest first. Beside tables alone, a README or a list of nodes is skipped."""
+    seen: Survey = {}
+    texts = 0
+    for source in sorted(found.sources, key=lambda source: -source.size):
+        if texts == _ENOUGH_TEXT:
+            break
+        if not source.size or is_metadata(source) or (reading.format and not source.in_folder):
+            continue
         try:
-            found.setdefault(_format_of(source, reading.encoding), source)
-        except NotText:
-            if not source.in_folder:
+            table = open_table(source, replace(reading, format=None))
+            seen[source] = table, format_of(table) if table else "text"
+            texts += seen[source][1] == "text"
+        except TruError:
+            if not source.in_folder:  # a folder's file is refused or skipped when it is read
                 raise
-        if "text" in found and source.in_folder:
-            return "text"
-    if len(found) > 1:
-        kinds = " and ".join(f"{source.name} holds {kind}" for kind, source in found.items())
-        raise TruError(f"{kinds}; compile them apart, or choose with --format")
-    return next(iter(found), "text")
+    data = (kind != "text" or (table and prose_fields(table)) for table, kind in seen.values())
+    if all(table for table, _ in seen.values()) and any(data):
+        found.skipped |= {source.name: "metadata file" for source in filter(is_metadata, found.sources)}
+    return seen
+
+
+def _without_unrelated(found: Found, seen: Survey, asked: bool) -> Survey:
+    """Beside other tables, skip those whose header names no links; and text, if links were `asked` for."""
+
+    def is_related(table: Table | None, kind: str) -> bool:
+        if table is None or kind == "text":
+            return not asked
+        return bool(table.format or not table.headed or named_ends(table.header))
+
+    related = {source: held for source, held in seen.items() if not source.in_folder or is_related(*held)}
+    if not any(table for table, _ in related.values()):
+        return seen
+    for source in (source for source in seen if source not in related):
+        found.skip(source, Unusable(f"{source.name} names no links or users", "unrelated file"))
+    return related
+
+
+def choose_format(found: Found, seen: Survey, objects: list[Table], asked: str | None) -> str:
+    """The tables of a folder are text like the rest, as long as its plain text outweighs them."""
+    plain = sum(source.size for source, (table, _) in seen.items() if source.in_folder and not table)
+    tables = sum(source.size for source, (_, kind) in seen.items() if kind != "text")
+    if asked == "text" or (not asked and plain and plain >= tables):
+        return "text"
+    related = _without_unrelated(found, seen, bool(asked))
+    held = {kind: source.name for source, (_, kind) in reversed(related.items())}
+    held |= {format_of(table): table.name for table in objects}
+    kinds = sorted({kind for both in held for kind in both.split(" or ")})
+    if len(kinds) > 1 and not asked:
+        which = " and ".join(f"{name} holds {kind}" for kind, name in held.items())
+        apart = "compile them apart, or " * (len(held) > 1)
+        raise TruError(f"{which}; {apart}choose {' or '.join(f'--format {kind}' for kind in kinds)}")
+    return asked or next(iter(kinds), "text")

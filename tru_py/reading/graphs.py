@@ -1,42 +1,61 @@
-"""Tables from networkx graphs, their GraphML and GEXF files, and SciPy matrices."""
+"""Tables from networkx graphs, sparse matrices, and the files of both."""
 
 import io
+import re
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
-from xml.etree.ElementTree import ParseError
 
-import polars as pl
 from scipy.sparse import coo_array
 
 from tru_py.core.errors import TruError
+from tru_py.reading.frames import frame_table, text_column
 from tru_py.reading.sources import Source
 from tru_py.reading.table import Table
 
 
-def graph_table(graph: Any, name: str = "the graph", labels: Mapping[Any, str] | None = None) -> Table:
-    """An undirected edge is a link each way. The edges' attributes become columns."""
+def graph_table(
+    graph: Any, name: str = "the graph", kind: str = "a graph", labels: Mapping[Any, str] | None = None
+) -> Table:
+    """The edges' attributes become columns."""
     labels = labels or {node: str(node) for node in graph}
     if len(set(labels.values())) < len(labels) or not all(labels.values()):
         raise TruError(f"{name} has nodes whose names are empty or the same as text, as 7 and '7' are")
-    edges = list(graph.edges(data=True))
-    if not graph.is_directed():
-        edges = [link for s, t, data in edges for link in [(s, t, data), (t, s, data)][: 1 + (s != t)]]
-    keys = list(dict.fromkeys(key for _, _, data in edges for key in data))
-    columns: list[list[str | None]] = [[labels[edge[end]] for edge in edges] for end in (0, 1)]
-    columns += [
-        [None if (value := data.get(key)) is None else str(value) for _, _, data in edges] for key in keys
-    ]
-    return Table(
-        name,
-        [pl.Series(column, dtype=pl.String) for column in columns],
-        ["source", "target", *map(str, keys)],
-        notes=[
-            "a directed graph" if graph.is_directed() else "an undirected graph, each edge a link both ways"
-        ],
-        nodes=list(labels.values()),
+    edges = [{**data, "source": labels[s], "target": labels[t]} for s, t, data in graph.edges(data=True)]
+    keys = dict.fromkeys(("source", "target", *(key for edge in edges for key in edge)))
+    table = frame_table({str(key): text_column(edge.get(key) for edge in edges) for key in keys}, name, kind)
+    return replace(table, format="links", undirected=not graph.is_directed(), nodes=list(labels.values()))
+
+
+def matrix_table(
+    matrix: Any, name: str = "the matrix", kind: str = "a sparse matrix", first: int = 0
+) -> Table:
+    """Nodes count from `first`. With entries outside the square, rows are users and columns are items."""
+    if matrix.ndim != 2:
+        raise TruError(f"a matrix of links must have two dimensions, not the shape {matrix.shape}")
+    cells, side = coo_array(matrix, dtype=float), min(matrix.shape)
+    table = frame_table(
+        {"source": cells.row + first, "target": cells.col + first, "weight": cells.data}, name, kind
     )
+    if max(cells.row.max(initial=0), cells.col.max(initial=0)) >= side:
+        return replace(table, format="histories")
+    return replace(table, format="links", nodes=[str(first + node) for node in range(side)])
+
+
+def _pajek(text: str) -> Any:
+    """networkx reads one section of links, and would take any later one for more of the same."""
+    import networkx
+
+    top, *sections = re.split(r"(?im)^(?=\*(?:arcs|edges|matrix))", re.sub(r"(?m)^(%.*|\s*)\n", "", text))
+    if any(re.match(r"(?i)\*\w+list", section) for section in sections):
+        raise ValueError("write *Arcs or *Edges in place of a list")
+    top = top if re.search(r"(?m)^\s*\d", top) else "*Vertices 0"
+    parts = [networkx.parse_pajek(f"{top.strip()}\n{section}").to_directed() for section in sections]
+    graph = networkx.MultiDiGraph()
+    for part in parts:
+        graph.update(part.edges(data=True), part.nodes)
+    return graph
 
 
 def _labels(graph: Any) -> dict[Any, str] | None:
@@ -48,37 +67,30 @@ def _labels(graph: Any) -> dict[Any, str] | None:
     return None
 
 
-def graph_file_table(source: Source, kind: str, encoding: str | None) -> Table:
-    """`kind` is "graphml" or "gexf"."""
+def graph_file_table(source: Source, kind: str, mark: str | None) -> Table:
+    """`mark` separates the cells of an edge list."""
     import networkx
+    from scipy.io import mmread
 
-    reader = networkx.read_graphml if kind == "graphml" else networkx.read_gexf
-    text = source.text(encoding)
+    def edge_list(text: str) -> Any:
+        lines = re.sub(r"(?m)^#(\s.*)?$", "", text).split("\n")
+        return networkx.parse_edgelist(lines, None, mark, networkx.MultiDiGraph)
+
+    text = "".join(source.chunks()).lstrip()
+    parsers = {
+        "GraphML": networkx.parse_graphml,
+        "GEXF": lambda text: networkx.read_gexf(io.StringIO(text)),
+        "GML": lambda text: networkx.parse_gml(text, label=None),
+        "Pajek": _pajek,
+        "Matrix Market": lambda text: mmread(io.BytesIO(f"%%{text.lstrip('%')}\n".encode())),
+    }
     try:
         with warnings.catch_warnings(action="ignore"):
-            graph = reader(io.StringIO(text.lstrip()))  # type: ignore[operator]
-    except ParseError as error:
-        raise TruError(f"{source.name}, line {error.position[0]}: not valid XML") from error
-    except (
-        networkx.NetworkXError,
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        RecursionError,
-    ) as error:
-        raise TruError(f"{source.name} is not a graph in {kind.upper()} form: {error}") from error
-    table = graph_table(graph, source.name, _labels(graph))
-    return replace(table, notes=[f"{source.encoding}, {kind.upper()}, {table.notes[0]}"])
-
-
-def matrix_table(matrix: Any) -> Table:
-    """Entry (s, t) is the weight of the link from the node named s to the node named t."""
-    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
-        raise TruError(f"a matrix of links must be square, not of shape {matrix.shape}")
-    cells = coo_array(matrix, dtype=float)
-    columns = [pl.Series(values) for values in (cells.row, cells.col, cells.data)]
-    nodes = list(map(str, range(matrix.shape[0])))
-    return Table(
-        "the matrix", columns, ["source", "target", "weight"], notes=["a sparse matrix"], nodes=nodes
-    )
+            graph = parsers.get(kind, edge_list)(text)
+    except MemoryError:
+        raise
+    except Exception as error:  # these parsers let errors of any type through
+        raise TruError(f"{source.name} is not valid {kind}: {error or 'it ends early'}") from error
+    if kind == "Matrix Market":
+        return matrix_table(graph, source.name, kind, first=1)
+    return graph_table(graph, source.name, kind, _labels(graph))

@@ -1,16 +1,18 @@
-"""Reading any input as what it is: text, links or walks."""
+"""Reading any input as what it is: text, links, walks or histories."""
 
-import os
 from dataclasses import replace
 from typing import Any
 
+from tru_py.core import known_links
 from tru_py.core.aliases import PathLike
 from tru_py.core.errors import TruError
 from tru_py.core.options import FORMATS
 from tru_py.core.vocabulary import Vocabulary
-from tru_py.reading.formats import detect_format
+from tru_py.reading.files import expand
+from tru_py.reading.formats import choose_format, survey
+from tru_py.reading.headers import names_histories
 from tru_py.reading.request import Input, Reading
-from tru_py.reading.sources import expand, skipped_notes
+from tru_py.reading.tables import object_table, open_table
 from tru_py.reading.text import read_text
 from tru_py.tokenizing.words import is_of_nodes
 
@@ -18,6 +20,18 @@ from tru_py.tokenizing.words import is_of_nodes
 def listed(inputs: Any) -> list[Any]:
     """One input or several, as a list."""
     return list(inputs) if isinstance(inputs, list | tuple) else [inputs]
+
+
+def _asked_format(reading: Reading, vocabulary: Vocabulary | None) -> str | None:
+    if reading.format not in (None, *FORMATS):
+        raise TruError(f"format must be one of {', '.join(FORMATS)}, not {reading.format!r}")
+    if vocabulary is not None and not is_of_nodes(vocabulary):
+        return "text"
+    if reading.format or reading.tokenizer or reading.text_field:
+        return reading.format or "text"
+    if vocabulary is not None and known_links.KEY not in vocabulary.entries:
+        return "histories"  # no other model of nodes lacks its links
+    return ("histories" if names_histories(reading.columns) else "links") if reading.columns else None
 
 
 def read_input(
@@ -29,25 +43,23 @@ def read_input(
 ) -> Input:
     """`output` is never read as part of a folder. With `vocabulary`, the data is mapped to its tokens.
 
-    With `of_nodes`, or the vocabulary of a graph, lines of words are walks and never text.
+    With `of_nodes` or a graph's vocabulary, lines of words are walks, and users and items are one graph.
     """
-    if reading.format not in (None, *FORMATS):
-        raise TruError(f"format must be one of {', '.join(FORMATS)}, not {reading.format!r}")
-    paths = [source for source in sources if isinstance(source, str | os.PathLike)]
-    found = expand(paths, output, reading.selection)
-    given = [*found.sources, *(source for source in sources if not isinstance(source, str | os.PathLike))]
-    of_text = vocabulary is not None and not is_of_nodes(vocabulary)
-    kind = "text" if of_text else detect_format(given, reading)
-    if kind == "text" and (of_nodes or (vocabulary is not None and not of_text)):
-        kind = "walks"
+    asked, found = _asked_format(reading, vocabulary), expand(sources, reading, output)
+    seen, objects = survey(found, replace(reading, format=asked)), list(map(object_table, found.objects))
+    kind = choose_format(found, seen, objects, asked)
+    if of_nodes or (vocabulary is not None and known_links.KEY in vocabulary.entries):
+        kind = {"text": "walks", "histories": "links"}.get(kind, kind)
     if kind == "text":
-        if len(paths) < len(sources):
-            raise TruError("text is read from files; graphs, matrices and data frames hold links")
         return read_text(found, reading, vocabulary)
     if reading.tokenizer:
         raise TruError(f"--tokenizer is for text; with --format {kind} each node is a token")
-    from tru_py.reading.links import read_links  # these load Polars, which text does without
+    from tru_py.reading.histories import read_histories  # these load Polars, which text does without
+    from tru_py.reading.links import read_links
     from tru_py.reading.walks import read_walks
 
-    read = (read_links if kind == "links" else read_walks)(given, reading, vocabulary)
-    return replace(read, notes=(*read.notes, *skipped_notes(found.skipped)))
+    opened = {source: table for source, (table, held) in seen.items() if held == kind and not asked}
+    forced = replace(reading, format=kind)
+    tables = found.each(lambda source: opened.get(source) or open_table(source, forced))
+    read = {"links": read_links, "walks": read_walks, "histories": read_histories}[kind]
+    return found.accounted(read([*filter(None, tables), *objects], reading, vocabulary))

@@ -1,23 +1,28 @@
 """How a delimited file is laid out, judged from its first lines."""
 
 import csv
+import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
+from typing import Any
 
-from tru_py.reading.headers import is_header, named_columns
-from tru_py.reading.sources import Source
+from tru_py.reading.fields import is_prose
+from tru_py.reading.headers import is_header
+from tru_py.reading.request import Reading
+from tru_py.reading.sources import MAX_RECORD
 
-SAMPLE_CHARACTERS = 1 << 17
-SAMPLE_LINES = 1000
-MAX_TITLE_ROWS = 20
+SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "white space", "::": "::"}
 MAX_COLUMNS = 2000
-SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "white space"}
-COMMENT = r"^\s*[#%]+(\s|$)"  # "#python" and "%C3%89ire" are names
-NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
-_QUANTITY = re.compile(r"[-+−]?\d[-+\d\s.,:/TZeE]*")  # a number or a date
+_SAMPLE_CHARACTERS = 1 << 19
+_SAMPLE_LINES = 1000
+_MAX_TITLE_ROWS = 20
+_COMMENT = re.compile(r"\s*[#%]+(\s|$)")  # "#python" and "%C3%89ire" are names
+_NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
+_QUANTITY = re.compile(r"(?i)[-+−]?(\d[-+\d\s.,:/TZe]*|nan|inf)")  # a number or a date
 
 Row = tuple[int, list[str]]  # a line's number and its cells
 
@@ -26,105 +31,114 @@ Row = tuple[int, list[str]]  # a line's number and its cells
 class Layout:
     separator: str
     header: list[str] | None
-    rows: list[Row]  # the first rows of data
+    rows: list[list[str]]  # the first rows of data
+    start: int  # the line on which they begin
     titles: int  # the rows above them that are neither header nor comment
+    comments: list[str]  # the lines above them that are comments
 
     @property
     def width(self) -> int:
         return len(self.header) if self.header else _usual_width(self.rows)
 
+    def is_even(self) -> bool:
+        """Whether most rows have the same cells. The few others are faults for the reader to report."""
+        return self.width > 1 and sum(len(row) == self.width for row in self.rows) > len(self.rows) / 2
 
-def first_lines(source: Source, encoding: str | None) -> list[str]:
-    """Whole lines from the top of a file."""
-    text = ""
-    for chunk in source.chunks(encoding):
-        text += chunk
-        if len(text) > SAMPLE_CHARACTERS:
-            lines = text[:SAMPLE_CHARACTERS].split("\n")
-            return lines[: max(1, min(SAMPLE_LINES, len(lines) - 1))]
-    return text.split("\n")[:SAMPLE_LINES]
+    def is_numeric(self) -> bool:
+        return sum(_are_quantities(row) for row in self.rows) > len(self.rows) / 2
+
+    def is_ragged(self) -> bool:
+        """Whether rows have many lengths, and not because weights or times are missing after two names."""
+        rows = [[cell for cell in row if cell] for row in self.rows]
+        ends, rest = ([cell for row in rows for cell in row[part]] for part in (slice(2), slice(2, None)))
+        lengths = Counter(map(len, rows))
+        uneven = len(lengths) > 2 and max(lengths.values()) < 0.8 * len(rows)
+        return (
+            uneven and not self.header and (any(map(_QUANTITY.fullmatch, ends)) or not _are_quantities(rest))
+        )
 
 
-def quoted_rows(lines: Iterable[str], separator: str, strict: bool) -> Iterator[Row]:
-    """Rows by the rules of CSV. A fault raises csv.Error with the line on which its row began."""
-    spaced = separator == " "
-    texts = ((line.replace("\t", " ").strip() if spaced else line) + "\n" for line in lines)
-    reader = csv.reader(texts, delimiter=separator, skipinitialspace=True, strict=strict)
-    line = 1
-    try:
-        for cells in reader:
-            yield line, [cell.strip() for cell in cells]
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise csv.Error(line) from error
+def csv_reader(chunks: Iterable[str], separator: str, **dialect: Any) -> Any:
+    """Each chunk is whole lines."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
+    other, delimiter = {" ": ("\t", " "), "::": ("::", "\t")}.get(separator, (separator, separator))
+    lines = chain.from_iterable(io.StringIO(chunk.replace(other, delimiter)) for chunk in chunks)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, **dialect)
 
 
 def split_rows(lines: list[str], separator: str) -> list[Row]:
-    rows: list[Row] = []
+    rows, line = [], 1
+    reader = csv_reader(["\n".join(text.rstrip() if separator == " " else text for text in lines)], separator)
     with suppress(csv.Error):  # the whole file is read later, strictly, and the fault is reported then
-        rows.extend(row for row in quoted_rows(lines, separator, strict=False) if any(row[1]))
-    return rows
+        for cells in reader:
+            rows.append((line, [cell.strip() for cell in cells]))
+            line = reader.line_num + 1
+    return [row for row in rows if any(row[1])]
 
 
-def _usual_width(rows: list[Row]) -> int:
-    return Counter(len(cells) for _, cells in rows).most_common(1)[0][0] if rows else 0
+def _are_quantities(cells: Iterable[str]) -> bool:
+    return all(_QUANTITY.fullmatch(cell) for cell in cells if cell)
 
 
-def _header_row(rows: list[Row], columns: str | None) -> int | None:
+def _usual_width(rows: list[list[str]]) -> int:
+    return Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
+
+
+def _named_header(rows: list[Row], reading: Reading) -> int | None:
     """The header's place. Below more than a few rows as full as itself, "from,to" is just a link."""
-    for place, (_, cells) in enumerate(rows[:MAX_TITLE_ROWS]):
-        if len(cells) <= MAX_COLUMNS and is_header(cells, columns):
-            full = sum(sum(map(bool, above)) == sum(map(bool, cells)) for _, above in rows[:place])
+    fields = {field.strip().casefold() for field in (reading.text_field or "text").split(",")}
+    for place, (_, cells) in enumerate(rows[:_MAX_TITLE_ROWS]):
+        full = sum(sum(map(bool, above)) == sum(map(bool, cells)) for _, above in rows[:place])
+        of_text = not full and fields <= {cell.casefold() for cell in cells}
+        if of_text or (len(cells) <= MAX_COLUMNS and is_header(cells, reading.columns)):
             return place if full < 3 else None
     return None
 
 
-def _separator(splits: dict[str, list[Row]], columns: str | None) -> str:
+def _separator(splits: dict[str, list[Row]], reading: Reading) -> str:
     def share(separator: str, start: int = 0) -> float:
         rows = splits[separator][start:]
         return sum(len(cells) > 1 for _, cells in rows) / max(len(rows), 1)
 
     for separator, rows in splits.items():
-        if (place := _header_row(rows, columns)) is not None and share(separator, place) > 0.5:
+        if (place := _named_header(rows, reading)) is not None:
+            if len(rows[place][1]) == 1:
+                return ","
+            if share(separator, place) > 0.5:
+                return separator
+    for separator in (" ", "::"):  # between numbers, any commas are decimal
+        if share(separator) == 1 and all(all(map(_NUMBER.fullmatch, row)) for _, row in splits[separator]):
             return separator
-    if share(" ") == 1 and all(NUMBER.fullmatch(cell) for _, cells in splits[" "] for cell in cells):
-        return " "  # any commas are decimal
     # Names hold spaces more often than commas, and commas more often than semicolons or tabs.
-    marks = [mark for mark in splits if mark != " "]
-    best = max(map(share, marks))
-    return next(mark for mark in marks if share(mark) >= 0.9 * best) if best >= 0.5 else " "
+    best = max(map(share, "\t;,|"))
+    return next(mark for mark in "\t;,|" if share(mark) >= 0.9 * best) if best >= 0.5 else " "
 
 
-def _titles(rows: list[Row]) -> int:
+def _titles(rows: list[list[str]]) -> int:
     """The leading rows that cannot be data: one lone cell, or words above rows of numbers."""
-    body = rows[MAX_TITLE_ROWS:] or rows[len(rows) // 2 :]
-    numeric = all(_QUANTITY.fullmatch(cell) for _, cells in body for cell in cells if cell)
-    for place, (_, cells) in enumerate(rows[:MAX_TITLE_ROWS]):
-        worded = not any(map(_QUANTITY.fullmatch, cells[:1])) and len(cells) != _usual_width(body)
-        lone = not any(cells[1:]) and (" " in cells[0] or cells[0][:1] == "#")
-        if not (lone or (numeric and worded)):
+    body = rows[_MAX_TITLE_ROWS:] or rows[len(rows) // 2 :]
+    numeric, width = all(map(_are_quantities, body)), _usual_width(body)
+    for place, cells in enumerate(rows[:_MAX_TITLE_ROWS]):
+        lone = width > 1 and not any(cells[1:]) and (" " in cells[0] or cells[0][:1] == "#")
+        if not (lone or (numeric and len(cells) != width and not _QUANTITY.fullmatch(cells[0]))):
             return place
     return 0
 
 
-def _names_numbers(rows: list[Row]) -> bool:
-    """Whether the first row is all words, and one of them stands above a column of numbers or dates."""
-    first = rows[0][1]
-    if any(_QUANTITY.fullmatch(cell) or cell.lower().lstrip("+-") in ("nan", "inf") for cell in first):
+def _is_header_by_type(first: list[str], rows: list[list[str]]) -> bool:
+    """Whether a row of words stands above a column of numbers, dates, numbered names or prose."""
+    if len(first) > 2 and not first[0] and all(first[1:]) and all(row[0] for row in rows):
+        return True  # pandas leaves the name of its index empty
+    if len(first) > MAX_COLUMNS or any(_QUANTITY.fullmatch(cell) or is_prose([cell]) for cell in first):
         return False
-    columns = ([cells[at] for _, cells in rows[1:] if cells[at : at + 1] > [""]] for at in range(len(first)))
-    return any(
-        first[at] and len(column) >= (1 if at > 1 else 5) and all(map(_QUANTITY.fullmatch, column))
-        for at, column in enumerate(columns)
-    )
-
-
-def _stands_apart(rows: list[Row]) -> bool:
-    """Whether the first row is words, and the one row of many whose two names occur in no other."""
-    mentions = Counter(cell for _, cells in rows for cell in cells[:2])
-    apart = [all(mentions[cell] == 1 for cell in cells[:2]) for _, cells in rows]
-    worded = all(re.fullmatch(r"[^\W\d][\w ]*", cell) for cell in rows[0][1])
-    return len(rows) > 10 and worded and apart[0] and sum(apart) == 1
+    recurs = not set(filter(None, first)).isdisjoint(chain.from_iterable(rows))
+    for at, name in enumerate(first):
+        column = [row[at] for row in rows if row[at : at + 1] > [""]]
+        numbered = not recurs and not re.search(r"\d", name) and all(re.search(r"\d", c) for c in column)
+        typed = len(column) >= (1 if at > 1 else 5) and (numbered or _are_quantities(column))
+        if name and (typed or (is_prose(column, name) and not is_prose([name], "text"))):
+            return True
+    return False
 
 
 def _preamble(lines: list[str]) -> int:
@@ -133,55 +147,25 @@ def _preamble(lines: list[str]) -> int:
     return 0 if any(re.search(r'(^|[\s,;|"])#\w', line) for line in lines[count:]) else count
 
 
-def layout(lines: list[str], columns: str | None = None, tabular: bool = True) -> Layout:
-    """Walks are not `tabular`: they have no header, and their rows may have any width."""
+def layout(head: str, reading: Reading) -> Layout:
+    lines = head[:_SAMPLE_CHARACTERS].split("\n")
+    lines = lines[: max(1, min(_SAMPLE_LINES, len(lines) - (len(head) > _SAMPLE_CHARACTERS)))]
     declared = re.fullmatch(r'"?sep=([,;|\t])"?', lines[0], re.IGNORECASE)  # as Excel reads it
     top = max(_preamble(lines), bool(declared))
-    body = ["" if at < top or re.match(COMMENT, line) else line for at, line in enumerate(lines)]
+    body = ["" if at < top or _COMMENT.match(line) else line for at, line in enumerate(lines)]
     splits = {mark: split_rows(body, mark) for mark in ([declared[1]] if declared else SEPARATORS)}
-    separator = declared[1] if declared else _separator(splits, columns)
-    rows = splits[separator]
-    if not rows or not tabular:
-        return Layout(separator, None, rows, 0)
-    if (place := _header_row(rows, columns)) is None:
-        place = _titles(rows)
-        headed = len(rows[place][1]) <= MAX_COLUMNS and (
-            _names_numbers(rows[place:]) or _stands_apart(rows[place:])
-        )
-        if not headed:
-            return _under_comments(Layout(separator, None, rows[place:], place), lines, columns)
-    return Layout(separator, rows[place][1], rows[place + 1 :], place)
-
-
-def _under_comments(found: Layout, lines: list[str], columns: str | None) -> Layout:
-    """Take the header from a comment such as "# FromNodeId ToNodeId"."""
-    for line in reversed(lines[: found.rows[0][0] - 1]):
-        for _, cells in split_rows([line.lstrip("#% \t")], found.separator):
-            if len(cells) == found.width <= MAX_COLUMNS and is_header(cells, columns):
-                return Layout(found.separator, cells, found.rows, found.titles)
-    return found
-
-
-def holds_walks(found: Layout) -> bool:
-    """Whether rows are walks: of many lengths, or long and with the same names in every column."""
-    if not found.rows or named_columns(found.header or []):
-        return False
-    rows = [[cell for cell in cells if cell] for _, cells in found.rows]
-    widths = Counter(len(cells) for _, cells in found.rows)
-    early, late = ({cell for cells in rows for cell in cells[part]} for part in (slice(2), slice(2, None)))
-    if all(map(_QUANTITY.fullmatch, late)) and not any(map(_QUANTITY.fullmatch, early)):
-        return False  # names, then weights or times
-    shared = len(early & late) / max(len(late), 1)
-    ragged = len(widths) > 2 and widths[found.width] < 0.8 * len(rows)
-    named = not any(map(_QUANTITY.fullmatch, late))
-    ends_on_names = sum(cells[-1] in early for cells in rows if len(cells) > 2) > 0.3 * len(rows)
-    return ragged or (found.width > 2 and named and shared > 0.3) or (found.width > 4 and ends_on_names)
-
-
-def holds_numeric_links(found: Layout) -> bool:
-    """Whether nearly every row is two to four numbers. The few others are faults for the reader to report."""
-    fits = [
-        2 <= len(cells) <= 5 and all(_QUANTITY.fullmatch(cell) for cell in cells if cell)
-        for _, cells in found.rows
-    ]
-    return 2 <= found.width <= 4 and sum(fits) > len(fits) / 2
+    separator = declared[1] if declared else _separator(splits, reading)
+    numbered, of_walks = splits[separator], reading.format == "walks"  # walks have no header or title
+    rows = [cells for _, cells in numbered]
+    named = None if of_walks else _named_header(numbered, reading)
+    titles = 0 if of_walks else _titles(rows) if named is None else named
+    start, rows = numbered[titles][0] if rows else len(lines) + 1, rows[titles:]
+    comments = [line for line in lines[: start - 1] if line.lstrip()[:1] in ("#", "%")]
+    if named is not None or (rows and not of_walks and _is_header_by_type(rows[0], rows[1:])):
+        below = start + 1 + "".join(rows[0]).count("\n")
+        return Layout(separator, rows[0], rows[1:], below, titles, comments)
+    for comment in reversed(comments):  # SNAP has its header in one: "# FromNodeId ToNodeId"
+        for _, cells in split_rows([comment.lstrip("#% \t")], separator):
+            if len(cells) == _usual_width(rows) <= MAX_COLUMNS and is_header(cells, reading.columns):
+                return Layout(separator, cells, rows, start, titles, comments)
+    return Layout(separator, None, rows, start, titles, comments)

@@ -5,24 +5,8 @@ import hashlib
 import polars as pl
 
 from tru_py.core.aliases import Array
-from tru_py.reading.table import Table
-from tru_py.tokenizing.words import FIRST_WORD, UNKNOWN
-
-MAX_NAME = 4096  # characters
-
-
-def checked_names(table: Table, column: pl.Series, role: str) -> pl.Series:
-    """A column of names as text. An accent is the same name however Unicode composes it."""
-    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
-        table.refuse(pl.Series([True]), f"the {role} is of the type {column.dtype}, not a name")
-    if column.dtype.is_float():  # a frame turns whole numbers into floats when one is missing
-        column = column.fill_nan(None)
-        whole = column.cast(pl.Int64, strict=False)
-        column = whole if whole.cast(column.dtype).equals(column) else column
-    names = column.cast(pl.String).str.normalize("NFC")
-    table.refuse(names.is_null() | (names == ""), f"the {role} is missing")
-    table.refuse(names.str.len_chars() > MAX_NAME, f"the {role} is longer than {MAX_NAME:,} characters")
-    return names
+from tru_py.core.vocabulary import Vocabulary
+from tru_py.tokenizing.words import FIRST_WORD, UNKNOWN, node_names
 
 
 def look_alikes(names: pl.Series) -> list[str]:
@@ -36,6 +20,11 @@ def look_alikes(names: pl.Series) -> list[str]:
     return [
         f"kept apart: {len(alike):,} names alike but for case or punctuation, as {first!r} and {second!r}"
     ]
+
+
+def distinct_names(mentions: pl.Series, vocabulary: Vocabulary | None) -> pl.Series:
+    """The names in the order of their tokens: those of `vocabulary`, or else those that are mentioned."""
+    return pl.Series(node_names(vocabulary), dtype=pl.String) if vocabulary else mentions.unique().sort()
 
 
 def token_ids(mentions: pl.Series, names: pl.Series) -> Array:

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 from tru_py.core.aliases import PathLike
 from tru_py.core.errors import TruError
+from tru_py.reading.files import expand
 from tru_py.reading.layout import SEPARATORS, split_rows
-from tru_py.reading.sources import expand
+from tru_py.reading.request import Reading
 
 _HEADERS = {"source", "sources", "from", "node", "nodes", "name", "id"}
 
@@ -21,7 +22,8 @@ def _query(line: str, known: Callable[[str], bool]) -> list[str]:
 
 
 def read_queries(path: PathLike, known: Callable[[str], bool]) -> list[list[str]]:
-    lines = [line.strip() for source in expand([path]).sources for line in source.text().split("\n")]
+    text = "\n".join("".join(source.chunks()) for source in expand([path], Reading()).sources)
+    lines = [line.strip() for line in text.split("\n")]
     queries = [_query(line, known) for line in lines if known(line) or line.strip(",;")]
     if queries and queries[0][0].lower() in _HEADERS and not known(queries[0][0]):
         del queries[0]

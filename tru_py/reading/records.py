@@ -1,110 +1,89 @@
-"""The text of JSON records: JSON Lines, or one JSON array."""
+"""Tables of JSON records: one a line, in an array, or inside one object."""
 
 import json
 import re
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from tru_py.core.errors import TruError
+from tru_py.reading.sources import MAX_RECORD, Source
+from tru_py.reading.table import JSON, SAMPLE, Batch, Record, Table
 
-RECORD_SUFFIXES = (".jsonl", ".ndjson")
-MAX_RECORD = 1 << 28  # characters in a line of JSON Lines, or in a whole array
-
-# Fields that hold a document, in order of preference. Those of a group are joined by line breaks.
-TEXT_FIELDS = (
-    ("text",),
-    ("question", "answer"),
-    ("prompt", "completion"),
-    ("prompt", "response"),
-    ("prompt", "answer"),
-    ("instruction", "input", "output"),
-    ("instruction", "output"),
-    ("instruction", "response"),
-    ("content",),
-    ("body",),
-    ("messages",),
-)
-_ARRAY = re.compile(r"\s*\[\s*(?=\{)")
-_OBJECT = re.compile(r"\s*(?=\{)")
+JSON_LINES = (".jsonl", ".ndjson")
+_WRAPPERS = ("links", "edges", "data", "records", "rows", "results", "items")
+_BATCH = 4096
+_GAP = re.compile(r"[\s,\ufeff]*")  # files that were joined keep their BOMs
+_OPENING = re.compile(r"\s*(\[\s*)?(?=\{)")
+_decode = json.JSONDecoder(parse_constant=lambda name: None if name == "NaN" else float(name)).raw_decode
 
 
-def first_record(head: str) -> dict[str, Any] | None:
-    """The record that opens a text, if it is an array's first or has a line to itself."""
-    if (opening := _ARRAY.match(head) or _OBJECT.match(head)) is None:
-        return None
-    try:
-        record, stop = json.JSONDecoder().raw_decode(head, opening.end())
-    except (ValueError, RecursionError):
-        return None
-    alone = "\n" not in head[opening.end() : stop] and not head[stop:].partition("\n")[0].strip()
-    return record if alone or "[" in opening[0] else None
+def opens_with_record(head: str) -> bool:
+    """Whether a text starts with an array of objects, or with an object that has a line to itself."""
+    with suppress(ValueError, RecursionError):
+        if opening := _OPENING.match(head):
+            stop = _decode(head, opening.end())[1]
+            return bool(opening[1]) or head[:stop].strip() == head.lstrip().partition("\n")[0].strip()
+    return False
 
 
-@lru_cache(maxsize=256)
-def _first_group(present: tuple[str, ...], groups: tuple[tuple[str, ...], ...]) -> tuple[str, ...]:
-    spelled = {field.strip().casefold(): field for field in present}
-    for group in groups:
-        wanted = [field.strip().casefold() for field in group]
-        if all(field in spelled for field in wanted):
-            return tuple(spelled[field] for field in wanted)
-    return ()
-
-
-def usual_fields(record: dict[str, Any]) -> tuple[str, ...]:
-    return _first_group(tuple(record), TEXT_FIELDS)
-
-
-def text_fields(record: dict[str, Any], named: str | None) -> tuple[str, ...]:
-    """The fields that `named` lists, or else the usual ones, or else a record's only text, or none."""
-    if named is not None:
-        return _first_group(tuple(record), ((named,), tuple(named.split(","))))
-    texts = tuple(field for field, value in record.items() if isinstance(value, str))
-    return usual_fields(record) or (texts if len(texts) == 1 else ())
-
-
-def _lines(name: str, chunks: Iterable[str]) -> Iterator[tuple[int, str]]:
-    """Numbered lines, where an array counts as one."""
-    number, rest, is_array = 0, "", None
-    for chunk in chunks:
-        is_array = bool(_ARRAY.match(chunk)) if is_array is None else is_array
-        *lines, rest = [rest + chunk] if is_array else (rest + chunk).split("\n")
-        yield from enumerate(lines, number + 1)
-        number += len(lines)
-        if len(rest) > MAX_RECORD:
-            raise TruError(f"{name}, line {number + 1}: a JSON value may have {MAX_RECORD:,} characters")
-    yield number + 1, rest
-
-
-def records(name: str, chunks: Iterable[str]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each record, after its place for messages. Blank lines are passed over."""
-    for number, line in _lines(name, chunks):
-        if not line or line.isspace():
+def _values(source: Source) -> Iterator[tuple[int, Any]]:
+    """Each value after its line. The brackets of an array at the top are passed over, so that it streams."""
+    chunks, text, at, line, in_array = source.chunks(), "", 0, 1, False
+    while True:
+        start = _GAP.match(text, at).end()  # type: ignore[union-attr]
+        line, at = line + text.count("\n", at, start), start
+        if text.startswith("]" if in_array else "[", at):
+            at, in_array = at + 1, not in_array
             continue
         try:
-            value = json.loads(line.removeprefix("\ufeff"))  # files that were joined keep their BOMs
+            value, stop = _decode(text, at)
         except json.JSONDecodeError as error:
-            raise TruError(
-                f"{name}, line {number + error.lineno - 1}: not valid JSON: {error.msg}"
-            ) from error
+            if len(text) - at <= MAX_RECORD and (more := next(chunks, None)) is not None:
+                text, at = text[at:] + more, 0
+                continue
+            if at == len(text) and not in_array:
+                return
+            line += text[at : error.pos].rstrip().count("\n")
+            limit = f", or a record of more than {MAX_RECORD:,} characters" * (len(text) - at > MAX_RECORD)
+            raise TruError(f"{source.name}, line {line}: not valid JSON ({error.msg}){limit}") from error
         except (RecursionError, ValueError) as error:
-            raise TruError(f"{name}, line {number}: the JSON is nested too deeply or too large") from error
-        for index, record in enumerate(value if isinstance(value, list) else [value], 1):
-            place = f"{name}, " + (f"record {index}" if isinstance(value, list) else f"line {number}")
-            if not isinstance(record, dict):
-                raise TruError(f"{place}: a record must be a JSON object")
-            yield place, record
+            raise TruError(
+                f"{source.name}, line {line}: the JSON is nested too deeply or too large"
+            ) from error
+        if not isinstance(value, dict | str):
+            raise TruError(f"{source.name}, line {line}: a record must be a JSON object")
+        yield line, value if isinstance(value, dict) else {"text": value}
+        line, at = line + text.count("\n", at, stop), stop
 
 
-def record_text(place: str, record: dict[str, Any], fields: tuple[str, ...]) -> str:
-    """A record's document. A list gives a line for each string or chat message in it, and null nothing."""
-    parts = []
-    for field in fields:
-        if field not in record:
-            raise TruError(f"{place}: the record has no field {field!r}")
-        for item in record[field] if isinstance(record[field], list) else [record[field]]:
-            part = item.get("content", item) if isinstance(item, dict) else item
-            if isinstance(part, dict | list):
-                raise TruError(f"{place}: the field {field!r} does not hold text")
-            parts += [] if part in (None, "") else [str(part)]
-    return "\n".join(parts).replace("\r\n", "\n").replace("\r", "\n").replace("\0", "\ufffd")
+def _batches(source: Source) -> Iterator[Batch]:
+    values = _values(source)
+    while batch := list(islice(values, _BATCH)):
+        yield [line for line, _ in batch], [record for _, record in batch]
+
+
+def _inner_records(whole: Record) -> list[Record]:
+    """Those of a file that is one object, as pandas, networkx and web services write them."""
+    if all(isinstance(column, dict) and all(map(str.isdigit, column)) for column in whole.values()):
+        rows = dict.fromkeys(row for column in whole.values() for row in column)
+        return [{field: column.get(row) for field, column in whole.items()} for row in rows]
+    lists = (whole[key] for key in _WRAPPERS if isinstance(whole.get(key), list) and "text" not in whole)
+    return next((rows for rows in lists if all(isinstance(row, dict) for row in rows)), [])
+
+
+def json_table(source: Source) -> Table:
+    sample: list[Record] = []
+    try:
+        sample.extend(record for _, record in islice(_values(source), SAMPLE))
+    except TruError:
+        if not sample:  # a later fault is reported if the records are read
+            raise
+    table = Table(source.name, JSON, sample, lambda: _batches(source))
+    if len(sample) == 1 and source.suffix not in JSON_LINES and (rows := _inner_records(sample[0])):
+        batches = [(range(1, len(rows) + 1), rows)]
+        table = replace(table, sample=rows[:SAMPLE], batches=lambda: batches, place="row")
+        return replace(table, undirected=sample[0].get("directed") is False)
+    return table

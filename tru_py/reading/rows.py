@@ -1,92 +1,102 @@
-"""A delimited file as rows of cells that remember their lines."""
+"""The rows of one or more tables, with their columns named for their roles."""
 
-import csv
-import re
-from dataclasses import dataclass
+from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from tru_py.core.errors import TruError
-from tru_py.core.wording import plural
-from tru_py.reading.layout import COMMENT, SEPARATORS, Layout, first_lines, layout, quoted_rows
+from tru_py.core.wording import first_few, left_out, plural
+from tru_py.reading.columns import Columns, load
+from tru_py.reading.fields import prose_fields
+from tru_py.reading.headers import ROLES, Roles, named_ends, requests
+from tru_py.reading.numbers import read_numbers
 from tru_py.reading.request import Reading
-from tru_py.reading.sources import Source
+from tru_py.reading.roles import roles_of
+from tru_py.reading.table import Table, subject
+from tru_py.reading.times import on_one_scale, read_times
 
-MAX_CHARACTERS = 2_000_000_000  # in one file, which is held in memory
-MAX_LINE = 1_000_000
-_BATCH = 65_536  # rows that are Python lists at one time
-# What networkx's write_edgelist puts after a link by default.
-_ATTRIBUTES = r"\s\{(?:'weight': ([^,{}]+))?\}$"
-
-
-@dataclass(frozen=True, eq=False)
-class Rows:
-    frame: pl.DataFrame  # "line", and "cells": a list of strings
-    layout: Layout
-    notes: list[str]
+MAX_WEIGHT = 1e100  # so that no sum or square of weights overflows
+MAX_RATING = 1e38  # ratings are kept in f32
 
 
-def numbered_lines(source: Source, encoding: str | None) -> pl.DataFrame:
-    """The columns "line" and "text"."""
-    parts, rest, total = [], "", 0
-    for chunk in source.chunks(encoding):
-        if (total := total + len(chunk)) > MAX_CHARACTERS:
-            raise TruError(f"{source.name} is longer than {MAX_CHARACTERS:,} characters; split it")
-        whole, found, rest = (rest + chunk).rpartition("\n")
-        if found:
-            parts.append(pl.Series([whole]).str.split("\n")[0])
-        if len(rest) > MAX_LINE:
-            break
-    lines = pl.concat([*parts, pl.Series([rest])]).to_frame("text").with_row_index("line", 1)
-    if len(long := lines.filter(pl.col("text").str.len_chars() > MAX_LINE)):
-        raise TruError(f"{source.name}, line {long['line'][0]}: longer than {MAX_LINE:,} characters")
-    return lines
+def _unfolded(columns: Columns) -> Columns:
+    """A row for each item on a user's line, or for each filled cell of an adjacency matrix."""
+    frame, table = columns.frame, columns.table
+    if table.format == "walks":
+        cells = pl.col("cells").list
+        return replace(columns, frame=frame.select(user=cells.first(), item=cells.slice(1))).exploded("item")
+    if frame.width - 1 != len(frame) or sorted(map(str, frame[:, 0])) != sorted(frame.columns[1:]):
+        return columns
+    values = [read_numbers(columns, column, "weight").cast(pl.Float64).to_numpy() for column in frame[:, 1:]]
+    weights, nodes = np.nan_to_num(np.stack(values, axis=1)), pl.Series(frame.columns[1:])
+    rows, ends = weights.nonzero()
+    links = pl.DataFrame({"source": frame[:, 0][rows], "target": nodes[ends], "weight": weights[rows, ends]})
+    return Columns(replace(table, sample=[], nodes=nodes.to_list()), links, columns.lines[rows])
 
 
-def _unquoted(texts: pl.Series, separator: str, name: str) -> pl.DataFrame:
-    """Polars reports no line for a broken quote, so files with quoted cells take this slower way."""
-    frames, batch = [], []
-    try:
-        for line, cells in quoted_rows(texts, separator, strict=True):
-            batch.append((line, "\0".join(cells)))
-            if len(batch) == _BATCH:
-                frames.append(pl.DataFrame(batch, {"line": pl.UInt32, "cells": pl.String}, orient="row"))
-                batch = []
-    except csv.Error as error:
-        raise TruError(f"{name}, line {error}: a quoted cell is not closed properly") from error
-    frames.append(pl.DataFrame(batch, {"line": pl.UInt32, "cells": pl.String}, orient="row"))
-    return pl.concat(frames).with_columns(pl.col("cells").str.split("\0"))
+def _both_ways(columns: Columns, links: pl.DataFrame) -> pl.DataFrame:
+    """Each undirected edge is followed by its reverse. Gephi marks them in the column Type."""
+    undirected = pl.repeat(columns.table.undirected, len(links), eager=True)
+    for column in columns.frame:
+        if column.name.lower() == "type" and column.dtype == pl.String:
+            undirected |= (column.str.to_lowercase() == "undirected").fill_null(False)
+    if not undirected.any():
+        return links
+    links = links.with_row_index()
+    back = links.filter(undirected & (links["source"] != links["target"]))
+    back = back.with_columns(source="target", target="source")
+    columns.table.notes.append(f"{plural(len(back), 'undirected edge')}, each a link both ways")
+    return pl.concat([links, back]).sort("index", maintain_order=True).drop("index")
 
 
-def _cells(lines: pl.DataFrame, separator: str, name: str) -> pl.DataFrame:
-    text = pl.col("text")
-    if separator == " ":
-        lines = lines.with_columns(text.str.replace(_ATTRIBUTES, " $1"))
-    if lines["text"].str.contains(rf'(^|{re.escape(separator)}|\s)"').any():
-        return _unquoted(lines["text"], separator, name)
-    cells = text.str.extract_all(r"[^ \t]+") if separator == " " else text.str.split(separator)
-    return lines.select("line", cells.list.eval(pl.element().str.strip_chars()).alias("cells"))
+def _rows_of(
+    columns: Columns, roles: Roles, reading: Reading, of_histories: bool, alone: bool
+) -> pl.DataFrame:
+    called = ROLES if of_histories else {role: role for role in ROLES}
+    spellings = {request.role: request.spelling for request in requests(reading.columns)}
+    table, frame = columns.table, columns.frame
+    used = ", ".join(f"{called[role]} = {roles[role]}" for role in ROLES if role in roles)
+    table.notes.insert(0, f"{table.kind}{'' if table.headed else ', no header'}; {used}")
+    if unused := [
+        label for label in {**dict.fromkeys(table.header), **frame.schema} if label not in roles.values()
+    ]:
+        table.notes.append(f"unused: {first_few(unused, 8)} (--columns can give them a role)")
+    if of_histories and 0 < (nameless := frame[roles["source"]].null_count()) < len(frame):  # guests
+        named = frame[roles["source"]].is_not_null()
+        columns = Columns(table, frame := frame.filter(named), columns.lines.filter(named))
+        table.notes.extend(left_out(nameless, "row(s) with no user"))
+    read = {role: columns.names(roles[role], called[role]) for role in ("source", "target")}
+    if "weight" in roles:
+        cells, most = frame[roles["weight"]], MAX_RATING if of_histories else MAX_WEIGHT
+        read["weight"] = read_numbers(columns, cells, called["weight"], spellings.get("weight")).cast(
+            pl.Float64
+        )
+        columns.refuse(read["weight"].abs() > most, f"the {called['weight']} {{}} is beyond {most:g}", cells)
+    if "time" in roles:
+        read["time"] = read_times(columns, frame[roles["time"]], spellings.get("time"), alone)
+    return pl.DataFrame(read) if of_histories else _both_ways(columns, pl.DataFrame(read))
 
 
-def left_out(count: int, what: str) -> list[str]:
-    """A line for the summary, unless there is nothing to count."""
-    return [f"left out: {plural(count, what)}"] if count else []
-
-
-def read_rows(source: Source, reading: Reading, tabular: bool = True) -> Rows:
-    """The rows of data, without the header, the titles above it, comments and empty rows."""
-    lines = numbered_lines(source, reading.encoding)
-    encoding = source.encoding
-    found = layout(first_lines(source, reading.encoding), reading.columns, tabular)
-    start = found.rows[0][0] if found.rows else len(lines) + 1
-    comment = pl.col("text").str.contains(COMMENT)
-    above = pl.col("line") < start
-    comments = lines.select((comment | (above & pl.col("text").str.starts_with("#"))).sum()).item()
-    lines = lines.with_columns(text=pl.when(comment | above).then(pl.lit("")).otherwise("text"))
-    frame = _cells(lines, found.separator, source.name).filter(pl.col("cells").list.join("") != "")
-    count = len(frame)
-    if found.header:  # files that were joined repeat it
-        frame = frame.filter(pl.col("cells").list.join("\0") != "\0".join(found.header))
-    notes = [f"{encoding}, separated by {SEPARATORS[found.separator]}"]
-    notes += left_out(comments, "comment line(s)") + left_out(found.titles, "title row(s) above the table")
-    return Rows(frame, found, notes + left_out(count - len(frame), "repeat(s) of the header"))
+def read_rows(tables: list[Table], reading: Reading, of_histories: bool) -> tuple[pl.DataFrame, list[str]]:
+    """The columns source, target and any weight and time; and the nodes that the tables declare."""
+    frames: list[tuple[str, pl.DataFrame]] = []
+    nodes: list[str] = []
+    for table in tables:
+        ends = [] if reading.columns else named_ends(table.header)
+        columns = load(table, without={*prose_fields(table)} - {*ends} if ends else ())
+        if len(columns.frame) and len((columns := _unfolded(columns)).frame):
+            roles = roles_of(columns, reading, of_histories)
+            frames.append((table.name, _rows_of(columns, roles, reading, of_histories, len(tables) == 1)))
+        nodes += columns.table.nodes
+    if not frames:
+        raise TruError(f"{subject(tables)} holds no link and no history")
+    for role in ("time", "weight")[: 1 + of_histories]:
+        if len(names := {role in frame: name for name, frame in frames}) > 1:
+            advice = "name one of them, or leave that column out with --columns"
+            raise TruError(f"{names[True]} has {ROLES[role]}s but {names[False]} has none; {advice}")
+    parts = [frame for _, frame in frames]
+    if len(parts) > 1 and "time" in parts[0]:
+        times = on_one_scale([(name, frame["time"]) for name, frame in frames])
+        parts = [part.with_columns(time=time) for part, time in zip(parts, times, strict=True)]
+    return pl.concat(parts, how="diagonal_relaxed"), nodes

@@ -1,112 +1,108 @@
-"""Tables from delimited files, JSON Lines, Parquet and data frames."""
+"""The one way to open records: by what a file declares, or by the type of an object."""
 
-import json
-import math
-from dataclasses import replace
-from typing import Any, NoReturn
+import re
+from typing import Any
 
-import polars as pl
+from scipy.sparse import issparse
 
 from tru_py.core.errors import TruError
-from tru_py.reading.layout import MAX_COLUMNS, first_lines
-from tru_py.reading.records import records
+from tru_py.reading.delimited import delimited_table
+from tru_py.reading.fields import are_sentences
+from tru_py.reading.headers import named_ends, named_roles
+from tru_py.reading.layout import Layout, layout
+from tru_py.reading.records import JSON_LINES, json_table, opens_with_record
 from tru_py.reading.request import Reading
-from tru_py.reading.rows import numbered_lines, read_rows
-from tru_py.reading.sources import Source
+from tru_py.reading.sources import Source, Unusable
 from tru_py.reading.table import Table
 
-MAX_NESTING = 500
-_FAULTS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
+_DELIMITED = (".csv", ".tsv", ".tab", ".edges", ".edgelist", ".el", ".walks")
+_LARGE = (*_DELIMITED, *JSON_LINES, ".json", ".parquet", ".arrow")  # what data sets keep in Git LFS
+_COLUMNAR = {b"PAR1": "Parquet", b"ARRO": "Arrow", b"\xff\xff\xff\xff": "Arrow stream"}
+_SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
+_GRAPHS = {
+    "GraphML": r"\s*(<[?!][\s\S]*?)?<graphml",
+    "GEXF": r"\s*(<[?!][\s\S]*?)?<gexf",
+    "GML": r"((Creator|Version|#).*\n)*graph\s*\[",
+    "Pajek": r"(?i)((%|\*network).*\n|\n)*\*vertices\s+\d",
+    "Matrix Market": r"%+MatrixMarket",
+    "networkx edge list": r"(#.*\n)*[^\s,;]+(?P<mark>[ \t,;])[^\s,;]+(?P=mark)\{('.*)?\}(\n|$)",
+}
 
 
-def _check_width(name: str, width: int) -> None:
-    if width > MAX_COLUMNS:
-        raise TruError(f"{name} has more than {MAX_COLUMNS:,} columns; for walks, add --format walks")
-
-
-def delimited_table(source: Source, reading: Reading) -> Table:
-    rows = read_rows(source, reading)
-    width, cells, lines = rows.layout.width, rows.frame["cells"], rows.frame["line"]
-    _check_width(source.name, width)
-    columns = [cells.list.get(at, null_on_oob=True).replace("", None) for at in range(width)]
-    header = rows.layout.header
-    if not header and not reading.columns:  # spreadsheets pad a table with empty columns
-        columns = [column for column in columns if column.null_count() < len(column)]
-    table = Table(source.name, columns, header, lines, rows.notes, rows.layout.separator)
-    if (cells.list.len() > width).any():
-        message = f"more than the table's {width} cells; if the rows are walks, add --format walks"
-        table.refuse(cells.list.slice(width).list.join("") != "", message)
-    return table
-
-
-def _refuse_records(source: Source, encoding: str | None) -> NoReturn:
-    """Polars names no line for a fault, so find it record by record."""
-    for place, record in records(source.name, source.chunks(encoding)):
-        if any(isinstance(value, float) and not math.isfinite(value) for value in record.values()):
-            raise TruError(f"{place}: a number is not finite")
-    raise TruError(f"{source.name} holds records whose fields are not of one kind")
-
-
-def _record_lines(source: Source, encoding: str | None) -> tuple[pl.Series, pl.Series | None]:
-    """Each record as one line of JSON, and the lines' numbers unless the file is one array."""
-    if "".join(first_lines(source, encoding)).lstrip().startswith("["):
-        found = records(source.name, source.chunks(encoding))
-        return pl.Series([json.dumps(record) for _, record in found], dtype=pl.String), None
-    lines = numbered_lines(source, encoding).filter(pl.col("text").str.strip_chars() != "")
-    return lines["text"], lines["line"]
-
-
-def record_table(source: Source, reading: Reading) -> Table:
-    """Every value is read as text, so that the names 7 and "007" both stay as they are."""
-    texts, lines = _record_lines(source, reading.encoding)
-    table = Table(source.name, [], lines=lines, notes=[f"{source.encoding}, JSON records"])
-    if texts.is_empty():
-        return table
-    openings = texts.str.replace_all(r'"(?:[^"\\]|\\.)*"', "").str.count_matches(r"[\[{]")
-    table.refuse(openings > MAX_NESTING, f"more than {MAX_NESTING} lists and objects in one record")
-    table.refuse(~texts.str.contains(r"^\s*\{"), "not a JSON object")
-    text = texts.str.join("\n").item().encode()
-    try:
-        keys = pl.scan_ndjson(text, infer_schema_length=None).collect_schema().names()
-        _check_width(source.name, len(keys))
-        frame = pl.read_ndjson(text, schema=dict.fromkeys(keys, pl.String))
-    except _FAULTS:
-        _refuse_records(source, reading.encoding)
-    if len(frame) != len(texts):
-        _refuse_records(source, reading.encoding)
-    return replace(
-        table, columns=[column.str.strip_chars().replace("", None) for column in frame], header=keys
-    )
-
-
-def parquet_table(source: Source) -> Table:
+def _binary_table(source: Source, error: TruError) -> Table:
     with source.open() as file:
-        data = file.read()
-    try:
-        frame = pl.read_parquet(data)
-    except _FAULTS as error:
-        raise TruError(f"{source.name} is a truncated or damaged Parquet file") from error
-    return Table(source.name, frame.get_columns(), frame.columns, notes=["Parquet"])
+        kind = _COLUMNAR.get(file.read(4))
+    if kind:
+        from tru_py.reading.frames import columnar_table  # it loads Polars, which plain text does without
+
+        return columnar_table(source, kind)
+    if source.suffix in _SPREADSHEETS:
+        raise Unusable(f"{source.name} is a spreadsheet; save its sheet as CSV")
+    raise error
 
 
-def _from_pandas(column: Any) -> pl.Series:
-    """Polars' own conversion needs pyarrow for columns of text."""
-    if getattr(column.dtype, "tz", None):
-        column = column.dt.tz_convert(None)
-    if (values := column.to_numpy()).dtype.kind in "iufM":
-        return pl.Series(values, nan_to_null=True)  # NaN is how pandas holds an empty cell
-    missing = column.isna().to_numpy()
-    return pl.Series(
-        [None if gap else str(value) for value, gap in zip(values, missing, strict=True)], dtype=pl.String
-    )
-
-
-def frame_table(frame: Any) -> Table:
-    """From a data frame of Polars or pandas, or anything else that Polars takes, such as an Arrow table."""
-    if hasattr(frame, "iloc"):
-        header = list(map(str, frame.columns))
-        columns = [_from_pandas(frame.iloc[:, at]) for at in range(len(header))]
+def _is_table(source: Source, found: Layout) -> bool:
+    """Without a table's extension, it takes a header of the usual names or rows of two to four numbers."""
+    header, spaced = found.header or [], found.separator == " "
+    if source.suffix in _DELIMITED:
+        sentences = are_sentences([" ".join(row) for row in found.rows])
+        return bool(header) or not sentences or (found.is_even() and not spaced)
+    if spaced:  # "From here to there" is no header
+        named = len(named_roles(header)) == found.width
     else:
-        frame = frame.collect() if isinstance(frame, pl.LazyFrame) else pl.DataFrame(frame)
-        header, columns = frame.columns, frame.get_columns()
-    return Table("the data frame", columns, header, notes=["a data frame"])
+        named = bool(named_ends(header)) or "text" in map(str.lower, header)
+    return found.is_even() and (named or (found.width <= 4 and found.is_numeric()))
+
+
+def _has_lists(source: Source, found: Layout, asked: str | None) -> bool:
+    """Whether each row is a walk, or a user and all of its items."""
+    if asked == "histories":
+        each_once = len({row[0] for row in found.rows}) == len(found.rows)
+        return found.is_ragged() or (found.width > 4 and each_once and not found.header)
+    return asked == "walks" or (asked is None and (source.suffix == ".walks" or found.is_ragged()))
+
+
+def open_table(source: Source, reading: Reading) -> Table | None:
+    """A file's records, or None for plain text. With a format other than text, any file is a table."""
+    try:
+        head = next(source.chunks())
+    except TruError as error:
+        return _binary_table(source, error)
+    if head.startswith("version https://git-lfs") and source.suffix in _LARGE:
+        raise TruError(f"{source.name} only points to its content; fetch that with git lfs pull")
+    if (
+        source.suffix in JSON_LINES
+        or (source.suffix == ".json" and not source.in_folder)
+        or opens_with_record(head)
+    ):
+        return json_table(source)
+    if reading.format == "text" and source.in_folder and source.suffix not in _DELIMITED:
+        return None
+    for kind, signature in _GRAPHS.items():
+        if reading.format != "text" and (match := re.match(signature, head[:4096])):
+            from tru_py.reading.graphs import graph_file_table
+
+            return graph_file_table(source, kind, match.groupdict().get("mark"))
+    found = layout(head, reading)
+    if (
+        reading.format not in (None, "text")
+        or (reading.text_field and found.header)
+        or _is_table(source, found)
+    ):
+        return delimited_table(source, found, _has_lists(source, found, reading.format))
+    return None
+
+
+def object_table(value: Any) -> Table:
+    from tru_py.reading.frames import frame_table
+    from tru_py.reading.graphs import graph_table, matrix_table
+
+    if issparse(value):
+        return matrix_table(value)
+    if hasattr(value, "is_directed"):
+        return graph_table(value)
+    if hasattr(type(value), "columns") or hasattr(value, "columns"):
+        return frame_table(value)
+    raise TruError(
+        f"cannot read a {type(value).__name__}; give a path, a networkx graph, a sparse matrix or a frame"
+    )

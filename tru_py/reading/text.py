@@ -1,20 +1,62 @@
-"""From text files to a corpus."""
+"""From text files and records to a corpus."""
 
 import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
 
 from tru_py.core.errors import TruError
 from tru_py.core.progress import stage
 from tru_py.core.vocabulary import Vocabulary
-from tru_py.reading.documents import read_documents
+from tru_py.core.wording import first_few, left_out
+from tru_py.reading.fields import record_text, text_fields, text_records
+from tru_py.reading.files import Found
+from tru_py.reading.records import JSON_LINES
 from tru_py.reading.request import Input, Reading
-from tru_py.reading.sources import Found
+from tru_py.reading.sources import Source, Unusable
+from tru_py.reading.table import JSON, Table, notes_of
+from tru_py.reading.tables import object_table, open_table
 from tru_py.tokenizing import encoding
 from tru_py.tokenizing.borrowing import borrowed_vocabulary
 from tru_py.tokenizing.spool import Spool
 
 
+def _documents(table: Table, named: str | None) -> Iterator[list[str]]:
+    used, blank = dict[str, None](), 0
+    for _, record, fields in text_records(table, named):
+        text = record_text(record, fields)
+        used, blank = used | dict.fromkeys(fields), blank + (not text.strip())
+        yield [text]
+    unused = [field for field in table.header if field not in used]
+    table.notes.insert(0, f"{table.kind}, with the text in {' and '.join(used)}")
+    table.notes.extend([f"unused: {first_few(unused, 8)}"] * bool(unused) + left_out(blank, "empty record"))
+
+
+def _add_file(source: Source, reading: Reading, spool: Spool) -> Table | None:
+    table = open_table(source, replace(reading, format="text"))
+    # Without fields of text, a delimited file is text like any other, and so is a folder's file of settings.
+    settings = table and table.kind == JSON and source.in_folder and source.suffix not in JSON_LINES
+    if table and (table.separator or settings) and not reading.text_field and not text_fields(table, None):
+        table = None
+    if not spool.add(_documents(table, reading.text_field) if table else [source.chunks()]):
+        raise Unusable(f"{source.name} is empty: it holds no text", "empty file")
+    return table
+
+
+def _fill(spool: Spool, found: Found, reading: Reading) -> list[str]:
+    """Return notes on the records that were read."""
+    tables = [table for table in found.each(lambda source: _add_file(source, reading, spool)) if table]
+    for table in map(object_table, found.objects):
+        spool.add(_documents(table, reading.text_field))
+        tables.append(table)
+    if not spool.size:
+        raise TruError(f"the input holds no text ({'; '.join(found.skipped_notes()) or 'it is empty'})")
+    if reading.text_field is not None and not tables:
+        raise TruError(f"no input holds records with the field {reading.text_field!r}")
+    return notes_of(tables)
+
+
 def read_text(found: Found, reading: Reading, vocabulary: Vocabulary | None = None) -> Input:
-    """The corpus in some files, in the tokens of `vocabulary` or else of the tokenizer asked for."""
+    """The corpus in the tokens of `vocabulary`, or else of the tokenizer asked for."""
     name = reading.tokenizer or "bpe"
     if vocabulary is None and name not in ("bpe", "word"):
         vocabulary = borrowed_vocabulary(name)
@@ -22,10 +64,10 @@ def read_text(found: Found, reading: Reading, vocabulary: Vocabulary | None = No
         with tempfile.SpooledTemporaryFile(encoding.IN_MEMORY) as file:
             spool = Spool(file)
             with stage("read"):
-                notes = read_documents(found, reading, spool)
+                notes = _fill(spool, found, reading)
             corpus, documents = encoding.encode_spool(spool, name, vocabulary)
     except OSError as error:
         folder = tempfile.gettempdir()
         raise TruError(f"cannot write a scratch file in {folder}: {error.strerror}; set TMPDIR") from error
     counts = {"documents": documents, "bytes": spool.size - spool.closings, "tokens": len(corpus.ids)}
-    return Input("text", corpus, spool.digest(), counts, notes)
+    return found.accounted(Input("text", corpus, spool.digest(), counts, tuple(notes)))

@@ -1,99 +1,113 @@
-"""Times, as numbers or as dates in the common spellings. Only their order matters."""
+"""Times, as numbers or as dates in the common spellings."""
+
+import re
+from datetime import UTC, datetime
+from itertools import repeat, takewhile
 
 import polars as pl
+from dateutil.parser import parse
 
+from tru_py.core.errors import TruError
+from tru_py.reading.columns import Columns
 from tru_py.reading.numbers import read_numbers, readings
-from tru_py.reading.table import Table
 
 _CLOCK = (
-    r"(?i)(?:T|\b)(?<hour>\d{1,2}):(?<minute>[0-5]\d)(?::(?<second>[0-6]\d(?:[.,]\d+)?))?"
-    r"\s*(?:(?<half>[ap])\.?m\b\.?)?\s*(?:Z|UTC|GMT)?\s*(?:(?<sign>[-+])(?<hours>\d\d):?(?<minutes>\d\d)?\b)?"
+    r"(?i)(?:T|\b)(?<hour>[01]?\d|2[0-4]):(?<minute>[0-5]\d)(?::(?<second>[0-6]\d(?:[.,]\d+)?))?"
+    r"(?<half>\s*[ap]\.?m\b)?"
 )
-_WEEKDAY = r"(?i)\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*\b|\b(at|of)\b"
-# Each shape, once its parts are separated by single spaces, with its format in day-first order.
-_SHAPES = {
-    r"^\d{4} \d\d? \d\d?$": "%Y %m %d",
-    r"^\d{4} [a-z]+ \d\d?$": "%Y %b %d",
-    r"^\d\d? [a-z]+ \d{4}$": "%d %b %Y",
-    r"^\d\d? [a-z]+ \d\d$": "%d %b %y",
-    r"^[a-z]+ \d\d? \d{4}$": "%b %d %Y",
-    r"^[a-z]+ \d\d? \d\d$": "%b %d %y",
-    r"^\d\d? \d\d? \d{4}$": "%d %m %Y",
-    r"^\d\d? \d\d? \d\d$": "%d %m %y",
-}
+_DAY_OR_MONTH_FIRST = re.compile(r"(?<![\d/.-])(\d\d?)[-/. ]+\d\d?[-/., ]+\d\d")
+_UNIX = (1e8, 4.2e9)  # seconds, from 1973 to 2103
+_ORDERS = ["dmy", "mdy"]
+_NO_YEAR = datetime(1, 1, 1)
 
 
-def _days(dates: pl.Series, order: str) -> pl.Series:
-    """Days since 1970 for dates with no time of day, or null."""
-    parts = (
-        dates.str.to_lowercase()
-        .str.replace_all(_WEEKDAY, "")
-        .str.replace_all(r"(\d)(st|nd|rd|th)\b", "$1")
-        .str.replace_all(r"([a-z]{3})[a-z]*", "$1")
-        .str.replace_all(r"[-/.,\s年月日]+", " ")
-        .str.strip_chars()
-        .str.replace(r"^(\d{4})(\d\d)(\d\d)$", "$1 $2 $3")
-        .str.replace(r"^(\d{4} \d\d?)$", "$1 1")
-        .str.replace(r"^([a-z]{3} \d{4})$", "1 $1")
+def _offset(zone: str | None, seconds: int | None) -> int | None:
+    if zone and seconds is None:
+        raise ValueError  # CST and IST each name several zones
+    return seconds
+
+
+def _midnight(text: str, order: str) -> int | None:
+    """Microseconds since 1970, if `text` is a date whose day and month can be in this order."""
+    text = re.sub(r"[年月]", "/", re.sub(r"日|(GMT|UTC)(?=[-+])", " ", text[:100]))  # dateutil inverts GMT+1
+    short = _DAY_OR_MONTH_FIRST.search(text.replace(" 0:00", ";"))
+    try:
+        day = parse(text, default=_NO_YEAR, dayfirst=bool(short) and order == "dmy", tzinfos=_offset)
+        fits = not short or int(short[1]) == (day.day if order == "dmy" else day.month)
+        return (
+            round(day.replace(tzinfo=day.tzinfo or UTC).timestamp() * 1e6) if fits and day.year > 1 else None
+        )
+    except (ValueError, ArithmeticError):
+        return None
+
+
+def _instants(column: pl.Series, orders: list[str]) -> list[pl.Series]:
+    """The times in each order, null from the first day that does not fit it. dateutil sees each day once."""
+    days, clock = column.str.replace(_CLOCK, " 0:00$half"), column.str.extract_groups(_CLOCK).struct
+    hour, minute, second = (
+        clock.field(part).str.replace(",", ".").cast(pl.Float64).fill_null(0) for part in clock.fields[:3]
     )
-    text, swapped = pl.col("text"), "%m %d" if order == "mdy" else "%d %m"
-    days = (
-        pl.when(text.str.contains(shape)).then(text).str.to_date(form.replace("%d %m", swapped), strict=False)
-        for shape, form in _SHAPES.items()
-    )
-    return parts.to_frame("text").select(pl.coalesce(days).cast(pl.Int64)).to_series()
-
-
-def _microseconds(column: pl.Series) -> pl.Series:
-    """The time of day in UTC; 0 where there is none, and null where there is no such hour."""
-    hour, minute, second, hours, minutes = (
-        pl.col(name).str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
-        for name in ("hour", "minute", "second", "hours", "minutes")
-    )
-    half = pl.col("half").str.to_lowercase()
-    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "p"))
-    zone = (60 * hours + minutes) * (1 - 2 * pl.col("sign").eq_missing("-"))
-    total = ((60 * hour + minute - zone) * 60 + second) * 1e6
-    clock = column.str.extract_groups(_CLOCK).struct.unnest()
-    return clock.select(pl.when(hour <= 24).then(total.round().cast(pl.Int64))).to_series()
-
-
-def _instants(column: pl.Series) -> dict[str, pl.Series]:
-    """Microseconds since 1970, with the day first ("dmy") and with the month first ("mdy")."""
-    dates, clock = column.str.replace(_CLOCK, " "), _microseconds(column)
-    distinct = dates.drop_nulls().unique()
-    orders = ("dmy",) if distinct.str.contains(r"^\d\d?\.\s?\d").all() else ("dmy", "mdy")  # 1.2.2024
-    return {
-        order: dates.replace_strict(distinct, _days(distinct, order), default=None, return_dtype=pl.Int64)
-        * 86_400_000_000
-        + clock
-        for order in orders
-    }
+    hour = hour.zip_with(clock.field("half").is_null(), hour % 12)
+    offsets = ((3600 * hour + 60 * minute + second) * 1e6).round().cast(pl.Int64)
+    distinct, found = days.unique(maintain_order=True), []
+    for order in orders:
+        known = list(takewhile(lambda day: day is not None, map(_midnight, distinct, repeat(order))))
+        midnights = days.replace_strict(distinct[: len(known)], known, default=None, return_dtype=pl.Int64)
+        found.append((midnights + offsets).cast(pl.Datetime("us")))
+    return found
 
 
 def holds_dates(column: pl.Series) -> bool:
     """Whether a column's first values are more often dates than numbers."""
     if column.dtype != pl.String:
         return column.dtype.is_temporal()
-    first = column.drop_nulls().head(100)
+    first = column.head(10_000).drop_nulls().head(100)
     numbers = max(values.count() for values in readings(first).values())
-    return numbers < len(first) and numbers < max(values.count() for values in _instants(first).values())
+    return numbers < len(first) and any(numbers < times.count() for times in _instants(first, _ORDERS))
 
 
-def read_times(table: Table, column: pl.Series, spelling: str | None = None) -> pl.Series:
-    """Numbers in the order of the times."""
-    table.refuse(column.is_null(), "the time is missing")
+def unix_unit(times: pl.Series) -> float | None:
+    """How many of them make a second, if the numbers are Unix times."""
+    units = (
+        unit
+        for unit in (1, 1e3, 1e6, 1e9)
+        if times.is_between(_UNIX[0] * unit, _UNIX[1] * unit).sum() > 0.9 * len(times)
+    )
+    return next(units, None)
+
+
+def seconds(times: pl.Series) -> pl.Series:
+    return times.dt.epoch("us") / 1e6 if times.dtype == pl.Datetime else times.cast(pl.Float64)
+
+
+def read_times(columns: Columns, column: pl.Series, spelling: str | None, alone: bool) -> pl.Series:
+    """Dates, or the table's own numbers. In a table that is read `alone`, only their order must be sure."""
+    columns.refuse(column.is_null(), "the time is missing")
+    if column.dtype in (pl.Date, pl.Datetime):
+        return column.dt.epoch("us").cast(pl.Datetime("us"))
     if column.dtype.is_temporal():
-        return column.dt.epoch("us") if column.dtype in (pl.Date, pl.Datetime) else column.to_physical()
+        return column.to_physical()
     if not holds_dates(column):
-        return read_numbers(table, column, "time", spelling)
-    found = _instants(column)
-    fewest = min(times.null_count() for times in found.values())
-    fits = [found[spelling]] if spelling in found else [t for t in found.values() if t.null_count() == fewest]
-    table.refuse(fits[0].is_null(), "cannot read the time {}; write it like 2024-01-31 09:30", column)
-    if not fits[0].rank("dense").equals(fits[-1].rank("dense")):
+        return read_numbers(columns, column, "time", spelling)
+    found = _instants(column, [spelling] if spelling in _ORDERS else _ORDERS)
+    fits = [times for times in found if times.count() == max(other.count() for other in found)]
+    columns.refuse(fits[0].is_null(), "cannot read the time {}; write it like 2024-01-31 09:30", column)
+    if fits[0].equals(fits[-1]) or column.str.contains(r"^\d\d?\.\s?\d").all():  # 1.2.2024 has the day first
+        return fits[0]
+    if not (alone and fits[0].rank("dense").equals(fits[1].rank("dense"))):
         advice = "write time:dmy or time:mdy in --columns, as in source,target,time:dmy"
-        table.refuse(
-            fits[0] != fits[-1], f"the date {{}} could have the day or the month first; {advice}", column
+        columns.refuse(
+            fits[0] != fits[1], f"the date {{}} could have the day or the month first; {advice}", column
         )
     return fits[0]
+
+
+def on_one_scale(parts: list[tuple[str, pl.Series]]) -> list[pl.Series]:
+    """The times of several named files, which may have dates, or Unix times in different units."""
+    units = [0 if times.dtype == pl.Datetime else unix_unit(times) for _, times in parts]
+    names = {unit: name for unit, (name, _) in zip(units, parts, strict=True)}
+    if 0 in names and None in names:
+        raise TruError(f"{names[0]} has dates, but the times of {names[None]} are not dates or Unix times")
+    if len(names) == 1 or None in names:
+        return [times for _, times in parts]
+    return [seconds(times) / (unit or 1) for unit, (_, times) in zip(units, parts, strict=True)]

@@ -1,6 +1,6 @@
 """Walks, one a line, as a corpus whose words are nodes."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -10,31 +10,27 @@ from tru_py.core.corpus import Corpus
 from tru_py.core.errors import TruError
 from tru_py.core.known_links import OF_WALKS
 from tru_py.core.vocabulary import Vocabulary
-from tru_py.reading.formats import container_of
+from tru_py.core.wording import left_out
+from tru_py.reading.columns import load
 from tru_py.reading.links import graph_vocabulary
-from tru_py.reading.nodes import checked_names, content_digest, look_alikes, token_ids
+from tru_py.reading.nodes import content_digest, distinct_names, look_alikes, token_ids
 from tru_py.reading.request import Input, Reading
-from tru_py.reading.rows import left_out, read_rows
-from tru_py.reading.sources import Source
-from tru_py.reading.table import Table
-from tru_py.tokenizing.words import END, FIRST_WORD, UNKNOWN, node_names
+from tru_py.reading.table import Table, notes_of, subject
+from tru_py.tokenizing.words import END, FIRST_WORD, UNKNOWN
 
 
-def _steps(source: Any, reading: Reading) -> tuple[pl.Series, Array, list[str]]:
-    """Every node of every walk in one file, the walks' lengths, and notes."""
-    if not isinstance(source, Source) or container_of(source, reading.encoding) != "rows":
-        raise TruError(
-            f"cannot read walks from {getattr(source, 'name', 'an object')}; write one a line, as in a,b,c"
-        )
-    rows = read_rows(source, reading, tabular=False)
-    # A spreadsheet pads short walks with empty cells. A gap inside a walk is a fault.
-    cells = pl.col("cells").list.join("\0").str.strip_chars("\0").str.split("\0")
-    walks = rows.frame.with_columns(cells).filter(pl.col("cells").list.len() > 1)
-    lone = left_out(len(rows.frame) - len(walks), "row(s) of one cell, which take no step")
-    lengths = walks["cells"].list.len().to_numpy()
-    table = Table(source.name, [], lines=pl.Series(np.repeat(walks["line"].to_numpy(), lengths)))
-    nodes = walks["cells"].explode() if len(walks) else pl.Series(dtype=pl.String)
-    return checked_names(table, nodes, "name of a node"), lengths, rows.notes + lone
+def _visits(table: Table) -> tuple[pl.Series, Array]:
+    """Every node of every walk in one file, and the walks' lengths."""
+    if table.format != "walks":
+        raise TruError(f"cannot read walks from {table.name}; write one a line, as in a,b,c")
+    columns = load(table)
+    if not len(columns.frame):
+        return pl.Series(dtype=pl.String), np.zeros(0, int)
+    lengths = columns.frame["cells"].list.len()
+    walks = replace(columns, frame=columns.frame.filter(lengths > 1), lines=columns.lines.filter(lengths > 1))
+    table.notes.insert(0, table.kind)
+    table.notes.extend(left_out(len(lengths) - len(walks.frame), "row(s) of one cell, which take no step"))
+    return walks.exploded("cells").names("cells", "name of a node"), lengths.filter(lengths > 1).to_numpy()
 
 
 def walks_input(
@@ -50,20 +46,16 @@ def walks_input(
     return Input("walks", Corpus(vocabulary, ids), content_digest(names, ids), counts, notes)
 
 
-def read_walks(sources: list[Any], reading: Reading, vocabulary: Vocabulary | None = None) -> Input:
-    """Read files (each a Source). With `vocabulary`, a node that it lacks is the unknown token."""
-    parts = [_steps(source, reading) for source in sources]
-    if not any(len(lengths) for _, lengths, _ in parts):
-        raise TruError(
-            f"{sources[0].name if len(sources) == 1 else 'the input'} holds no walk of two nodes or more"
-        )
-    mentions = pl.concat([nodes for nodes, _, _ in parts])
-    names = (
-        mentions.unique().sort() if vocabulary is None else pl.Series(node_names(vocabulary), dtype=pl.String)
-    )
-    ends = np.cumsum(np.concatenate([lengths for _, lengths, _ in parts]), dtype=np.int64)
+def read_walks(tables: list[Table], reading: Reading, vocabulary: Vocabulary | None) -> Input:
+    """With `vocabulary`, a node that it lacks is the unknown token."""
+    parts = [_visits(table) for table in tables]
+    if not any(len(lengths) for _, lengths in parts):
+        raise TruError(f"{subject(tables)} holds no walk of two nodes or more")
+    mentions = pl.concat([nodes for nodes, _ in parts])
+    names = distinct_names(mentions, vocabulary)
+    ends = np.cumsum(np.concatenate([lengths for _, lengths in parts]), dtype=np.int64)
     ids = np.insert(token_ids(mentions, names), ends, END)
-    notes = list(dict.fromkeys(note for _, _, how in parts for note in how)) + look_alikes(names)
+    notes = notes_of(tables) + look_alikes(names)
     if unknown := np.count_nonzero(ids == UNKNOWN):
         notes.append(f"visits to nodes that the model lacks: {unknown:,}")
     return walks_input(ids, names, vocabulary, tuple(notes))

@@ -11,8 +11,8 @@ import numpy as np
 from tru_py.core.aliases import Array, PathLike
 from tru_py.core.model import Model
 from tru_py.core.threads import evenly
+from tru_py.reading.files import expand
 from tru_py.reading.request import Reading
-from tru_py.reading.sources import expand
 from tru_py.reference.forward import Forward
 from tru_py.reference.sampling import Sampling, sample_tokens
 from tru_py.storage.llama import load
@@ -82,5 +82,6 @@ def score_answers(
     text_field: str | None = None,
 ) -> Answers:
     """Format compliance and exact-answer accuracy of a model's greedy answers to some records."""
-    pairs = read_pairs(expand([records]), Reading(encoding=encoding, text_field=text_field))
+    reading = Reading(encoding=encoding, text_field=text_field)
+    pairs = read_pairs(expand([records], reading), reading)
     return answer_pairs(load(model), pairs, limit)

@@ -8,11 +8,13 @@ import numpy as np
 from tru_py.core.aliases import PathLike
 from tru_py.core.corpus import Corpus
 from tru_py.core.errors import TruError
+from tru_py.core.histories import Histories
 from tru_py.core.holdback import held_runs, split_corpus
+from tru_py.core.links import Links
 from tru_py.core.vocabulary import Vocabulary
+from tru_py.reading.files import expand
 from tru_py.reading.inputs import read_input
 from tru_py.reading.request import Input, Reading
-from tru_py.reading.sources import expand
 from tru_py.reading.text import read_text
 from tru_py.tokenizing.tokenizer import tokenizer_for
 from tru_py.training.batches import Batch, Examples, Split, Windows, validation_batches
@@ -49,9 +51,9 @@ class Dataset:
 
 
 def _stream(read: Input) -> Corpus:
-    if not isinstance(read.data, Corpus):
-        raise TruError("training needs text or walks, and this input is a table of links")
-    return read.data
+    if isinstance(read.data, Links):
+        raise TruError("training needs text, walks or histories, and this input is a table of links")
+    return read.data.corpus() if isinstance(read.data, Histories) else read.data
 
 
 def _apart(read: Input, valid: Input) -> str:
@@ -109,14 +111,14 @@ def _fitting(
 
 
 def pair_dataset(request: Request) -> Dataset:
-    found = expand(request.inputs, request.output, request.reading.selection)
+    found = expand(request.inputs, request.reading, request.output)
     pairs = read_pairs(found, request.reading)
     read = read_text(found, request.reading, request.vocabulary)
     corpus, digest = _stream(read), None
     if request.valid is None:
         pairs, held, corpus = _held_back(pairs, corpus)
     else:
-        found = expand([request.valid], request.output, request.reading.selection)
+        found = expand([request.valid], request.reading, request.output)
         held = read_pairs(found, request.reading)
         digest = _apart(read, read_text(found, request.reading, corpus.vocabulary))
     _, split = _fitting(pairs, corpus.vocabulary, request.context, "training")

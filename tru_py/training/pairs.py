@@ -1,15 +1,18 @@
 """Prompt and answer records, for training on the answers alone."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
 from tru_py.core.errors import TruError
-from tru_py.reading.records import RECORD_SUFFIXES, record_text, records, text_fields
+from tru_py.core.wording import first_few
+from tru_py.reading.fields import record_text, text_records
+from tru_py.reading.files import Found
+from tru_py.reading.formats import survey
 from tru_py.reading.request import Reading
-from tru_py.reading.sources import Found
+from tru_py.reading.table import Record, Table
+from tru_py.reading.tables import object_table, open_table
 from tru_py.tokenizing.base import Tokenizer
 from tru_py.training.batches import Example
 
@@ -25,28 +28,29 @@ class Pair:
         return Example(np.concatenate([prompt, answer, [tokenizer.vocabulary.end]]), len(prompt))
 
 
-def _pair(place: str, record: dict[str, Any], named: str | None) -> Pair:
+def _pair(place: str, record: Record, fields: tuple[str, ...]) -> Pair:
     """The answer is the last field, or the last message of a chat."""
-    fields = text_fields(record, named) or ()
-    if len(fields) == 1 and isinstance(chat := record[fields[0]], list) and len(chat) > 1:
+    if len(fields) == 1 and isinstance(chat := record.get(fields[0]), list) and len(chat) > 1:
         record, fields = {"prompt": chat[:-1], "answer": chat[-1:]}, ("prompt", "answer")
-    if len(fields) < 2:
-        has = ", ".join(list(record)[:20]) or "none"
+    if len(fields) < 2 or fields[-1].partition(".")[0] not in record:
+        has = first_few(list(record), 20) or "none"
         raise TruError(
             f"{place}: --sft needs a prompt and an answer; name them like --text-field q,a (it has {has})"
         )
-    return Pair(record_text(place, record, fields[:-1]), record_text(place, record, fields[-1:]).rstrip())
-
-
-def _pairs(found: Found, reading: Reading) -> Iterator[Pair]:
-    for source in found.sources:
-        if not source.in_folder or source.suffix in (*RECORD_SUFFIXES, ".json"):
-            for place, record in records(source.name, source.chunks(reading.encoding)):
-                yield _pair(place, record, reading.text_field)
+    return Pair(record_text(record, fields[:-1]), record_text(record, fields[-1:]).rstrip())
 
 
 def read_pairs(found: Found, reading: Reading) -> list[Pair]:
-    """The records of JSON Lines files or JSON arrays, in an order that their content decides."""
-    if not (pairs := sorted(_pairs(found, reading))):
-        raise TruError("--sft needs JSON records with a prompt and an answer, and the input holds none")
+    """The records of tables, in an order that their content decides."""
+
+    def pairs_of(table: Table | None) -> list[Pair]:
+        if table is None:
+            return []
+        records = text_records(table, reading.text_field)
+        return [_pair(f"{table.name}, {table.place} {line}", row, fields) for line, row, fields in records]
+
+    survey(found, reading)
+    of_files = found.each(lambda source: pairs_of(open_table(source, replace(reading, format="text"))))
+    if not (pairs := sorted(chain(*of_files, *map(pairs_of, map(object_table, found.objects))))):
+        raise TruError("--sft needs records with a prompt and an answer, and the input holds none")
     return pairs
