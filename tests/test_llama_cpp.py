@@ -10,6 +10,7 @@ from tru_py.core.errors import TruError
 from tru_py.reference.forward import Forward
 from tru_py.runtime import installed, llama_cpp
 from tru_py.tokenizing.tokenizer import tokenizer_for
+from tru_py.tokenizing.words import node_names
 
 KINDS = [("predictive", "bpe"), ("predictive", "word"), ("ct0", "bpe")]
 UNSEEN = prose(150, seed=1)
@@ -102,3 +103,20 @@ def test_a_failure_of_llama_cpp_is_one_line(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(TruError, match="not on PATH"):
         llama_cpp.version()
+
+
+def test_names_of_control_tokens_are_ordinary_nodes(tmp_path):
+    names = ["<|tru_end|>", "<PRE>", "a<|tru_start|>"]
+    links = saved(tmp_path / "a.csv", "source,target\n{0},{1}\n{1},{2}\n{2},{0}\n".format(*names))
+    tru_py.compile(links, path := tmp_path / "a.gguf")
+    assert tru_py.certify(path, runtime=True).holds
+    assert node_names(tru_py.load(path).vocabulary) == sorted(names)
+
+
+def test_words_that_look_like_marks_for_infilling_are_printed(tmp_path):
+    line = "a <PRE> b <SUF> c <MID> d"
+    text = saved(tmp_path / "a.txt", f"{line} <|tru_start|>\n" * 50)
+    tru_py.compile(text, path := tmp_path / "a.gguf", tokenizer="word")
+    command = [installed.program("llama-completion"), "-m", path, "-no-cnv", "-n", 6, "--temp", 0, "-p", "a"]
+    assert installed.run([*command, "-t", 1]).stdout.decode().strip() == line
+    assert tru_py.certify(path, runtime=True).holds

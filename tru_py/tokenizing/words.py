@@ -28,8 +28,15 @@ _PADDING_NAME = "<|tru_padding|>"
 _END_OF_WALK = "<|tru_end|>"
 _BREAK = "\0"  # stands for a line break while a text is split
 _SPACES = [chr(code) for code in range(0x3001) if chr(code).isspace() and code != 32] + [_OPEN]
-_UNSAFE = re.compile(f"[\\s\0{_OPEN}␣␛]")
+_RESERVED = "<|tru_"  # opens the names of control tokens, which llama.cpp finds anywhere in a prompt
+_UNSAFE = re.compile(f"[\\s\0{_OPEN}␣␛]|(?={re.escape(_RESERVED)})<")
 _ESCAPE = re.compile("␣|␛([0-9a-f]{4})")
+# llama.cpp makes control tokens of these words, unless a file names other tokens for infilling.
+_INFILL = {
+    "▁<PRE>": "tokenizer.ggml.fim_pre_token_id",
+    "▁<SUF>": "tokenizer.ggml.fim_suf_token_id",
+    "▁<MID>": "tokenizer.ggml.fim_mid_token_id",
+}
 _MAX_COMPARED = 50_000  # words that are compared in full with an unknown one
 
 
@@ -54,6 +61,7 @@ def _vocabulary(reserved: Mapping[str, TokenType], words: Iterable[str], **more:
             names.ADD_PREFIX: True,
             names.REMOVE_EXTRA_WS: True,
             names.CHAT_TEMPLATE: CHAT_TEMPLATE,
+            **{key: PADDING for token, key in _INFILL.items() if token in tokens},
             **more,
         }
     )
@@ -67,9 +75,8 @@ def split_words(text: str) -> list[str]:
 
 def word_vocabulary(counts: Mapping[str, int]) -> Vocabulary:
     """A token for each word that `split_words` gave, the commonest first."""
-    words = sorted(
-        word for word in counts.keys() - {_BREAK, _UNKNOWN_WORD, END_MARK} if len(word) <= MAX_WORD
-    )
+    ordinary = counts.keys() - {_BREAK, _UNKNOWN_WORD, END_MARK}
+    words = sorted(word for word in ordinary if len(word) <= MAX_WORD and _RESERVED not in word)
     words.sort(key=counts.__getitem__, reverse=True)
     # llama.cpp finds user-defined and unused tokens in any text, and prints nothing for an unused one.
     reserved = {
@@ -83,7 +90,7 @@ def word_vocabulary(counts: Mapping[str, int]) -> Vocabulary:
 
 
 def escape_name(name: str) -> str:
-    """A node's name as one word: a space becomes ␣, and other white space ␛ and four hex digits."""
+    """A node's name as one word: a space becomes ␣, and what else is unsafe ␛ and four hex digits."""
     return _UNSAFE.sub(lambda found: "␣" if found[0] == " " else f"␛{ord(found[0]):04x}", name)
 
 
