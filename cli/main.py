@@ -1,6 +1,5 @@
 """The `tru` command, and the one place where a failure becomes a line and an exit status."""
 
-import signal
 import sys
 from typing import Any, NoReturn
 
@@ -13,13 +12,13 @@ from tru_py.cli.eval_graphs import eval_links_command, eval_pussy_command, eval_
 from tru_py.cli.eval_text import eval_text_command
 from tru_py.cli.generate import generate_command
 from tru_py.cli.inspect import inspect_command
+from tru_py.cli.start import INTERRUPTED
 from tru_py.cli.suggest import suggest_command
 from tru_py.cli.terminal import one_line
 from tru_py.cli.train import train_command
 from tru_py.core.errors import TruError
 
 UNUSABLE = 2
-INTERRUPTED = 130
 
 
 def _fail(message: str, status: int) -> NoReturn:
@@ -76,8 +75,3 @@ evaluate.add_command(eval_links_command)
 evaluate.add_command(eval_walks_command)
 evaluate.add_command(eval_pussy_command)
 tru.add_command(train_command)
-
-
-def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files are removed
-    tru()

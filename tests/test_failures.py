@@ -3,10 +3,12 @@
 import gzip
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -17,7 +19,7 @@ from tru_py.cli.main import tru
 from tru_py.storage import container
 from tru_py.tokenizing import encoding
 
-TRU = [sys.executable, "-c", "from tru_py.cli.main import main; main()"]
+TRU = [sys.executable, "-c", "from tru_py.cli.start import main; main()"]
 TEXT = prose(20)
 OLD = b"GGUF\3\0\0\0, the old one"
 
@@ -126,3 +128,41 @@ def test_a_signal_while_reading(sent, output, tmp_path):
 def test_ctrl_c_in_a_later_stage(owner, name, output, tmp_path, monkeypatch):
     monkeypatch.setattr(owner, name, lambda *_: signal.default_int_handler(signal.SIGINT, None))
     assert_failed(*invoke(saved(tmp_path / "a.txt", TEXT), output), "interrupted", output, expected=130)
+
+
+INTERRUPTS = {
+    "plain": "signal.raise_signal(signal.SIGINT)",
+    "turned into another error": "try: signal.raise_signal(signal.SIGINT)\n  finally: raise ImportError",
+    "lost in a finalizer": "weakref.finalize(set(), signal.raise_signal, signal.SIGINT)",
+}
+
+
+@pytest.mark.parametrize("module", ["click", "numpy"])
+@pytest.mark.parametrize("interrupt", INTERRUPTS)
+def test_ctrl_c_during_an_import(module, interrupt, output, tmp_path):
+    script = (
+        "import signal, sys, weakref\n"
+        "def hook(event, details):\n"
+        f" if event == 'import' and details[0] == {module!r}:\n"
+        f"  {INTERRUPTS[interrupt]}\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        f"sys.addaudithook(hook)\n{TRU[-1]}"
+    )
+    command = [sys.executable, "-c", script, "compile", saved(tmp_path / "a.txt", TEXT), "-o", output]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert_failed(done.returncode, done.stderr, "interrupted", output, expected=130)
+
+
+def test_an_install_with_nowhere_to_keep_a_cache(tmp_path):
+    """Permissions do not bind root, so a file stands wherever a cache's folder could be made."""
+    root, package = Path(__file__).parents[1], tmp_path / "tru_py"
+    for folder, place in [("tru_py", package), ("cli", package / "cli"), ("passes", package / "passes")]:
+        shutil.copytree(root / folder, place, ignore=shutil.ignore_patterns("__pycache__"))
+    for module in list(package.rglob("__init__.py")):
+        module.with_name("__pycache__").touch()
+    source = saved(tmp_path / "a.txt", TEXT)
+    command = [*TRU, "compile", source, "-o", "copy.gguf", "--recipe", "ct0"]
+    nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(source))
+    subprocess.run(command, cwd=tmp_path, env=os.environ | nowhere, check=True)
+    assert invoke(source, tmp_path / "usual.gguf")[0] == 0
+    assert (tmp_path / "copy.gguf").read_bytes() == (tmp_path / "usual.gguf").read_bytes()

@@ -4,9 +4,11 @@ Each name loads its module on first use, so `import tru_py` and `tru --help` are
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
 
+TYPE_CHECKING = False  # `typing` is slow to import, and Ctrl-C is not yet handled here
 if TYPE_CHECKING:
+    from typing import Any
+
     from tru_py.certification.verify import certify as certify
     from tru_py.compiler import compile as compile
     from tru_py.core.errors import TruError as TruError
@@ -45,7 +47,7 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

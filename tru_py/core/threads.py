@@ -6,12 +6,13 @@ which changes the last bits of a sum, so compiling holds it to one thread.
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the limit reaches it)
+from numba.core.dispatcher import Dispatcher
 from threadpoolctl import threadpool_limits
 
 from tru_py.core.aliases import Array
@@ -20,6 +21,15 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]  # all cores, unless set
+
+
+def _cache_if_possible(function: Dispatcher, enable: Any = Dispatcher.enable_caching) -> None:
+    """With `cache=True`, Numba raises where it can write to no folder. Compile on each run instead."""
+    with suppress(RuntimeError):
+        enable(function)
+
+
+Dispatcher.enable_caching = _cache_if_possible  # type: ignore[assignment,method-assign]
 
 # A compiled loop that runs outside the GIL and is kept on disk between runs.
 kernel: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.njit(

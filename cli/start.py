@@ -1,0 +1,36 @@
+"""The process's entry point. It imports next to nothing, so that it handles Ctrl-C from the start."""
+
+import signal
+import sys
+from _thread import interrupt_main, start_new_thread
+
+INTERRUPTED = 130
+
+
+def _repeat_if_lost(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops an exception that is raised in a finalizer or in a callback from C, as Numba has."""
+    if isinstance(lost.exc_value, KeyboardInterrupt):
+        start_new_thread(interrupt_main, ())
+
+
+def main() -> None:
+    signals: list[int] = []
+
+    def interrupt(number: int, frame: object) -> None:
+        signals.append(number)
+        sys.unraisablehook = _repeat_if_lost
+        sys.excepthook = lambda *_: None  # an extension that is being imported prints what stopped it
+        raise KeyboardInterrupt
+
+    try:
+        signal.signal(signal.SIGTERM, interrupt)  # so that scratch files are removed
+        if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+            signal.signal(signal.SIGINT, interrupt)
+        from tru_py.cli.main import tru
+
+        tru()
+    except (KeyboardInterrupt, Exception):
+        if not signals:  # otherwise a library has turned the interrupt into an error of its own
+            raise
+        print("tru: interrupted", file=sys.stderr)
+        sys.exit(INTERRUPTED)
