@@ -79,6 +79,7 @@ def test_pandas_frames_keep_the_names_in_their_index():
         ("a.txt", "source\ttarget\na\tb\nb\tc\n", ["ab", "bc"]),
         ("a.txt", "From To\na b\nb c\n", ["ab", "bc"]),
         ("a.csv", ";a;b;c\na;0;1;\nb;0;0;1\nc;;;\n", ["ab", "bc"]),
+        ("a.csv", ";a;b;\na;0;1;\nb;1;0;\n", ["ab", "ba"]),
         ("a.csv", ",Pupil,Club\n0,a,x\n1,b,x\n", ["ax", "bx"]),
         (
             "a.mtx",
@@ -92,7 +93,7 @@ def test_pandas_frames_keep_the_names_in_their_index():
         ),
         ("a.net", "*Vertices 2\n*Arcs\n*Edges\n1 2\n", ["12", "21"]),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_what_a_file_declares_is_obeyed(name, content, links, tmp_path):
     assert triples(read(saved(tmp_path / name, content))) == [(*link, 1)[:3] for link in links]

@@ -65,6 +65,7 @@ def test_every_kind_of_table_gives_the_same_text(columns, field, expected, tmp_p
             {"user": list("abcdef"), "item": list("ghijkl"), "text": TALES},
             "--format histories or --format text",
         ),
+        ({"from": list("abcdef"), "to": list("bcdefa"), "body": TALES}, "--format links or --format text"),
         ({"source": TALES, "target": TALES[1:] + TALES[:1]}, "--format links or --format text"),
         ({"text": ["a b"] * 6, "article": TALES}, "--text-field text or --text-field article"),
         (
@@ -75,7 +76,7 @@ def test_every_kind_of_table_gives_the_same_text(columns, field, expected, tmp_p
             "source may hold text; choose --columns .*source,target or --text-field 'source'",
         ),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_two_readings_are_both_named(columns, message, tmp_path):
     for source in every_kind(tmp_path, **columns):

@@ -32,9 +32,13 @@ def are_sentences(texts: Sequence[str]) -> bool:
     return mean_words(texts) >= 4 and sum(bool(_FULL_STOP.search(t[-20:])) for t in texts) > len(texts) / 2
 
 
+def names_text(field: str) -> bool:
+    return bool(_OF_TEXT.fullmatch(field))
+
+
 def is_prose(texts: Sequence[str], field: str = "") -> bool:
     """Whether cells are sentences or passages, as opposed to names. A field such as `text` needs less."""
-    return are_sentences(texts) or mean_words(texts) >= (2 if _OF_TEXT.fullmatch(field) else _LONGEST_NAME)
+    return are_sentences(texts) or mean_words(texts) >= (2 if names_text(field) else _LONGEST_NAME)
 
 
 def _texts(record: Record, field: str) -> Iterator[str]:
@@ -90,7 +94,7 @@ def _named_fields(table: Table, named: str) -> tuple[str, ...]:
     return tuple(spelled.get(name, name) for name in names) if there else ()
 
 
-def _size(table: Table, fields: Sequence[str]) -> int:
+def size_of(table: Table, fields: Sequence[str]) -> int:
     """Characters in the sample. Text that every record repeats, such as a system prompt, counts once."""
     return sum(map(len, {text for field in fields for text in cells(table.sample, field)}))
 
@@ -111,9 +115,9 @@ def text_fields(table: Table, named: str | None) -> tuple[str, ...]:
     others = tuple(field for field in prose_fields(table) if field not in usual)
     if not usual:
         return others or _only_string(table)
-    if len(usual) > 1 and _size(table, usual) < _size(table, others):
+    if len(usual) > 1 and size_of(table, usual) < size_of(table, others):
         return (*usual[:-1], *others, usual[-1])
-    if _size(table, usual) < SMALL_PART * _size(table, others):
+    if size_of(table, usual) < SMALL_PART * size_of(table, others):
         advice = f"choose --text-field {usual[0]} or --text-field {','.join(others)}"
         raise TruError(f"most of the text of {table.name} is not in {usual[0]}; {advice}")
     return usual

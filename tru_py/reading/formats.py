@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from tru_py.core.errors import TruError
-from tru_py.reading.fields import cells, prose_fields
+from tru_py.reading.fields import cells, prose_fields, size_of
 from tru_py.reading.files import Found, is_metadata
 from tru_py.reading.headers import named_ends, users_and_items
 from tru_py.reading.request import Reading
@@ -27,7 +27,8 @@ def format_of(table: Table) -> str:
     if set(ends) <= set(prose):  # a graph's nodes recur on both sides
         sources, targets = (set(cells(table.sample, end)) for end in ends)
         return "text" if len(sources & targets) <= len(sources) / 2 else "text or links"
-    return f"text or {kind}" if "text" in map(str.lower, prose) else kind
+    mostly_text = size_of(table, prose) > size_of(table, table.header) / 2
+    return f"text or {kind}" if mostly_text or "text" in map(str.lower, prose) else kind
 
 
 def survey(found: Found, reading: Reading) -> Survey:

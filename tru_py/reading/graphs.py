@@ -73,7 +73,7 @@ def graph_file_table(source: Source, kind: str, mark: str | None) -> Table:
     from scipy.io import mmread
 
     def edge_list(text: str) -> Any:
-        lines = re.sub(r"(?m)^#(\s.*)?$", "", text).split("\n")
+        lines = re.sub(r"(?m)^#( .*)?$|[ \t]+$", "", text).split("\n")
         return networkx.parse_edgelist(lines, None, mark, networkx.MultiDiGraph)
 
     text = "".join(source.chunks()).lstrip()

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from tru_py.reading.fields import is_prose
-from tru_py.reading.headers import is_header
+from tru_py.reading.fields import is_prose, names_text
+from tru_py.reading.headers import is_header, named_roles
 from tru_py.reading.request import Reading
 from tru_py.reading.sources import MAX_RECORD
 
@@ -21,7 +21,10 @@ _SAMPLE_CHARACTERS = 1 << 19
 _SAMPLE_LINES = 1000
 _MAX_TITLE_ROWS = 20
 _COMMENT = re.compile(r"\s*[#%]+(\s|$)")  # "#python" and "%C3%89ire" are names
-_NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
+_MARKS = "\t;,|"  # names hold commas more often than semicolons or tabs
+# Marks that separate nothing: those in a quoted cell of several words, and a decimal comma.
+_WITHIN = re.compile(r'(?<![^\s,;|])"(?!\w+")([^"]|"")*+"(?![^\s,;|])|(?<=[;\t])-?\d+,(?=\d)')
+_NUMBER = re.compile(r"[-+−]?(\d*[.,])?\d+([eE][-+]?\d+)?")
 _QUANTITY = re.compile(r"(?i)[-+−]?(\d[-+\d\s.,:/TZe]*|nan|inf)")  # a number or a date
 
 Row = tuple[int, list[str]]  # a line's number and its cells
@@ -95,23 +98,24 @@ def _named_header(rows: list[Row], reading: Reading) -> int | None:
     return None
 
 
-def _separator(splits: dict[str, list[Row]], reading: Reading) -> str:
-    def share(separator: str, start: int = 0) -> float:
-        rows = splits[separator][start:]
-        return sum(len(cells) > 1 for _, cells in rows) / max(len(rows), 1)
-
-    for separator, rows in splits.items():
-        if (place := _named_header(rows, reading)) is not None:
-            if len(rows[place][1]) == 1:
-                return ","
-            if share(separator, place) > 0.5:
-                return separator
-    for separator in (" ", "::"):  # between numbers, any commas are decimal
-        if share(separator) == 1 and all(all(map(_NUMBER.fullmatch, row)) for _, row in splits[separator]):
-            return separator
-    # Names hold spaces more often than commas, and commas more often than semicolons or tabs.
-    best = max(map(share, "\t;,|"))
-    return next(mark for mark in "\t;,|" if share(mark) >= 0.9 * best) if best >= 0.5 else " "
+def _separator(body: list[str]) -> str:
+    """The mark that all rows have equally often. Quotes mislead the sniffer, so it sees none."""
+    text = re.sub("[\"']", "", _WITHIN.sub("0", "\n".join(body)))
+    lines = [line[:2000].strip(" ") for line in text.split("\n") if line.strip()][:100]
+    if not lines or (lines[0].isidentifier() and names_text(lines[0])):  # the header of a lone column
+        return ","
+    if all(re.match(r"\d+::", line) for line in lines):
+        return "::"
+    marks, names = "".join(mark for mark in _MARKS if mark in lines[0]), lines[0].split()
+    numbers = " " in lines[-1] and all(_NUMBER.fullmatch(cell) for line in lines for cell in line.split())
+    if numbers or (not marks and len(named_roles(names)) == len(names) > 1):  # any commas are decimal
+        return " "
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_MARKS)
+    try:
+        return sniffer.sniff("\n".join(lines), marks).delimiter
+    except csv.Error:  # it knows no walks, titles or white space
+        return next((mark for mark in _MARKS if sum(mark in line for line in lines) > len(lines) / 2), " ")
 
 
 def _titles(rows: list[list[str]]) -> int:
@@ -127,7 +131,7 @@ def _titles(rows: list[list[str]]) -> int:
 
 def _is_header_by_type(first: list[str], rows: list[list[str]]) -> bool:
     """Whether a row of words stands above a column of numbers, dates, numbered names or prose."""
-    if len(first) > 2 and not first[0] and all(first[1:]) and all(row[0] for row in rows):
+    if len(first) > 2 and not first[0] and all(first[1:]) and len({row[0] for row in rows}) == len(rows):
         return True  # pandas leaves the name of its index empty
     if len(first) > MAX_COLUMNS or any(_QUANTITY.fullmatch(cell) or is_prose([cell]) for cell in first):
         return False
@@ -153,9 +157,11 @@ def layout(head: str, reading: Reading) -> Layout:
     declared = re.fullmatch(r'"?sep=([,;|\t])"?', lines[0], re.IGNORECASE)  # as Excel reads it
     top = max(_preamble(lines), bool(declared))
     body = ["" if at < top or _COMMENT.match(line) else line for at, line in enumerate(lines)]
-    splits = {mark: split_rows(body, mark) for mark in ([declared[1]] if declared else SEPARATORS)}
-    separator = declared[1] if declared else _separator(splits, reading)
-    numbered, of_walks = splits[separator], reading.format == "walks"  # walks have no header or title
+    separator = declared[1] if declared else _separator(body)
+    numbered, of_walks = (
+        split_rows(body, separator),
+        reading.format == "walks",
+    )  # walks have no header or title
     rows = [cells for _, cells in numbered]
     named = None if of_walks else _named_header(numbered, reading)
     titles = 0 if of_walks else _titles(rows) if named is None else named

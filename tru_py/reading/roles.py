@@ -63,7 +63,7 @@ def _with_quantities(columns: Columns, roles: Roles, labels: list[str]) -> Roles
 def _first_two(columns: Columns, free: list[str], asked: bool) -> Roles:
     """The first two columns as the ends, unless the table reads as well in another way."""
     if not 2 <= len(free) <= 4 or holds_dates(columns.frame[free[0]]):
-        advice = "say so with --columns, as in source,target,_,time or user,item; or add --format walks"
+        advice = "say so with --columns, as in source,target,_,time, or use --text-field or --format walks"
         raise TruError(f"cannot tell which columns of {columns.table.name} hold the links; {advice}")
     ends = {"source": free[0], "target": free[1]}
     sources, targets = (columns.names(label, role) for role, label in ends.items())

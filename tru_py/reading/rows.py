@@ -26,6 +26,7 @@ def _unfolded(columns: Columns) -> Columns:
     if table.format == "walks":
         cells = pl.col("cells").list
         return replace(columns, frame=frame.select(user=cells.first(), item=cells.slice(1))).exploded("item")
+    frame = frame.select(column for column in frame if column.count() or column.name[:7] != "column ")
     if frame.width - 1 != len(frame) or sorted(map(str, frame[:, 0])) != sorted(frame.columns[1:]):
         return columns
     values = [read_numbers(columns, column, "weight").cast(pl.Float64).to_numpy() for column in frame[:, 1:]]
@@ -50,6 +51,14 @@ def _both_ways(columns: Columns, links: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([links, back]).sort("index", maintain_order=True).drop("index")
 
 
+def _whole(ends: dict[str, pl.Series]) -> dict[str, pl.Series]:
+    """pandas writes the ids of a column that once had a gap as 7.0, and those of the other as 7."""
+    floats = [role for role, names in ends.items() if names.str.ends_with(".0").all()]
+    if not floats or not all(names.str.contains(r"^\d+(\.0)?$").all() for names in ends.values()):
+        return ends
+    return ends | {role: ends[role].str.strip_suffix(".0") for role in floats}
+
+
 def _rows_of(
     columns: Columns, roles: Roles, reading: Reading, of_histories: bool, alone: bool
 ) -> pl.DataFrame:
@@ -66,7 +75,7 @@ def _rows_of(
         named = frame[roles["source"]].is_not_null()
         columns = Columns(table, frame := frame.filter(named), columns.lines.filter(named))
         table.notes.extend(left_out(nameless, "row(s) with no user"))
-    read = {role: columns.names(roles[role], called[role]) for role in ("source", "target")}
+    read = _whole({role: columns.names(roles[role], called[role]) for role in ("source", "target")})
     if "weight" in roles:
         cells, most = frame[roles["weight"]], MAX_RATING if of_histories else MAX_WEIGHT
         read["weight"] = read_numbers(columns, cells, called["weight"], spellings.get("weight")).cast(

@@ -24,8 +24,8 @@ _GRAPHS = {
     "GEXF": r"\s*(<[?!][\s\S]*?)?<gexf",
     "GML": r"((Creator|Version|#).*\n)*graph\s*\[",
     "Pajek": r"(?i)((%|\*network).*\n|\n)*\*vertices\s+\d",
-    "Matrix Market": r"%+MatrixMarket",
-    "networkx edge list": r"(#.*\n)*[^\s,;]+(?P<mark>[ \t,;])[^\s,;]+(?P=mark)\{('.*)?\}(\n|$)",
+    "Matrix Market": r"\s*%+MatrixMarket",
+    "networkx edge list": r"(#.*\n)*[^\s,;]+(?P<mark>[ \t,;])[^\s,;]+(?P=mark)\{('.*)?\} *(\n|$)",
 }
 
 

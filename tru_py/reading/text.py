@@ -27,7 +27,7 @@ def _documents(table: Table, named: str | None) -> Iterator[list[str]]:
         used, blank = used | dict.fromkeys(fields), blank + (not text.strip())
         yield [text]
     unused = [field for field in table.header if field not in used]
-    table.notes.insert(0, f"{table.kind}, with the text in {' and '.join(used)}")
+    table.notes.insert(0, f"{table.kind}, with the text in {first_few(list(used), 8)}")
     table.notes.extend([f"unused: {first_few(unused, 8)}"] * bool(unused) + left_out(blank, "empty record"))
 
 
