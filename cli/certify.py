@@ -27,7 +27,7 @@ def _say_report(report: "Report") -> None:
 @click.option("--runtime", is_flag=True, help="Also compare ids and logits with the installed llama.cpp.")
 @click.option("--columns", metavar="ROLES", help="The columns of --data's link table, as in source,target.")
 @click.option("--encoding", metavar="NAME", help="The encoding of --data. Detected by default.")
-@click.option("--text-field", metavar="NAME", help="The field of --data's JSON Lines that holds the text.")
+@click.option("--text-field", metavar="NAME", help="The fields or columns of --data that hold the text.")
 @json_option
 def certify_command(model: str, as_json: bool, **options: Any) -> None:
     """Check a model against the certificate inside it.

@@ -76,7 +76,9 @@ def eval_links_command(inputs: tuple[str, ...], as_json: bool, **options: Any) -
 @click.command("walks")
 @_shared_options
 @click.option(
-    "--format", type=click.Choice(["links", "walks"]), help="What the file holds, where it is not plain."
+    "--format",
+    type=click.Choice(["links", "walks", "histories"]),
+    help="What the file holds, where it is not plain.",
 )
 @click.option("--seed", type=click.IntRange(0), default=0, help="Chooses the held-out walks (default 0).")
 def eval_walks_command(inputs: tuple[str, ...], as_json: bool, **options: Any) -> None:

@@ -22,7 +22,7 @@ _BASELINES = {"unigram": "unigram of this text", "bigram": "bigram of --train"}
     "--precision", type=click.Choice(["f64", "f32"]), default="f64", help="f32 takes half the time."
 )
 @click.option("--encoding", metavar="NAME", help="The text's encoding, as in cp1252. Detected by default.")
-@click.option("--text-field", metavar="NAME", help="The field of JSON Lines that holds the text.")
+@click.option("--text-field", metavar="NAME", help="The fields or columns that hold the text.")
 @json_option
 def eval_text_command(model: str, inputs: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Perplexity, bits per byte and top-1 accuracy, at the positions that llama-perplexity scores.

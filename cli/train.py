@@ -108,7 +108,7 @@ def _describe(run: "Trained") -> list[tuple[str, str]]:
 )
 @click.option("--encoding", metavar="NAME", help="The input's encoding, as in cp1252. Detected by default.")
 @click.option(
-    "--text-field", metavar="NAMES", help="The fields of JSON records; with --sft, the answer is last."
+    "--text-field", metavar="NAMES", help="The fields of the records; with --sft, the answer is last."
 )
 @click.option("--batch", type=int, help="Windows or records a step.")
 @click.option("--rate", type=float, help="The peak learning rate.")

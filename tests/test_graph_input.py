@@ -109,7 +109,7 @@ def test_what_a_file_declares_is_obeyed(name, content, links, tmp_path):
         ("nr,p,q\n1,7,8\n2,8,9\n3,9,7\n4,7,9\n", [["78", "79", "89", "97"], ["17", "28", "39", "47"]]),
         ("source,target,label\na,b,0\nb,c,1\n", [["bc"], ["ab", "bc"]]),
         ("from,to,is_link\na,b,TRUE\nb,c,FALSE\n", [["ab"], ["ab", "bc"]]),
-        ("Z,Y\na,b\nb,c\n", [["ZY", "ab", "bc"], ["ab", "bc"]]),
+        ("Z,Y-ID\na,b\nb,c\n", [[("Z", "Y-ID"), "ab", "bc"], ["ab", "bc"]]),
     ],
     ids=["triples", "row numbers", "labels", "flags", "header or link"],
 )

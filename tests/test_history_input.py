@@ -132,7 +132,7 @@ def test_as_links_it_is_one_graph(tmp_path):
     graph = read(path, format="links")
     assert triples(graph) == [("1", "3", 5), ("3", "7", 2), ("3", "3", 4)]
     assert read(path, columns="source,target,weight,time").digest == graph.digest
-    assert read_input([path], Reading(), of_nodes=True).digest == graph.digest
+    assert "merged: 2 names of both a user and an item, each as one node" in graph.notes
     assert read_input([path], Reading(), vocabulary=graph.data.vocabulary).digest == graph.digest
 
 
@@ -166,5 +166,6 @@ def test_histories_compile_and_certify_without_the_users(tmp_path):
     done = CliRunner().invoke(tru, ["compile", str(path), "-o", str(model)])
     assert "histories: 60 users, 60 items, 1,500 rows" in done.stdout
     assert b"visitor" not in model.read_bytes()
+    assert tru_py.evaluate_walks(path).counts["training_walks"] == 54
     report = tru_py.certify(model, data=path)
     assert report.holds and "the model's own input" in str(report.checks)

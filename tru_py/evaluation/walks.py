@@ -10,6 +10,7 @@ import polars as pl
 from tru_py.core.aliases import Array, PathLike
 from tru_py.core.corpus import Corpus
 from tru_py.core.errors import TruError
+from tru_py.core.histories import Histories
 from tru_py.core.links import Links
 from tru_py.core.options import Options, parse_size
 from tru_py.core.progress import stage
@@ -92,9 +93,9 @@ def evaluate_walks(
     if output is not None:
         check_output(output, GGUF, listed(inputs))
     read = read_input(listed(inputs), Reading(format, columns=columns, encoding=encoding), of_nodes=True)
-    assert isinstance(read.data, Links | Corpus)
-    ids = sample_walks(read.data, rng) if isinstance(read.data, Links) else read.data.ids
-    training, walks = _split(ids, node_names(read.data.vocabulary), rng)
+    data = read.data.corpus() if isinstance(read.data, Histories) else read.data
+    ids = sample_walks(data, rng) if isinstance(data, Links) else data.ids
+    training, walks = _split(ids, node_names(data.vocabulary), rng)
     if not any(known_steps(walk).any() for walk in walks):
         raise TruError(
             "too few walks to evaluate: the held-out tenth has no step between nodes that the rest has"

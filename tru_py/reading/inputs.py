@@ -43,13 +43,14 @@ def read_input(
 ) -> Input:
     """`output` is never read as part of a folder. With `vocabulary`, the data is mapped to its tokens.
 
-    With `of_nodes` or a graph's vocabulary, lines of words are walks, and users and items are one graph.
+    With `of_nodes`, lines of words are walks. With a graph's vocabulary, users and items are one graph too.
     """
     asked, found = _asked_format(reading, vocabulary), expand(sources, reading, output)
     seen, objects = survey(found, replace(reading, format=asked)), list(map(object_table, found.objects))
     kind = choose_format(found, seen, objects, asked)
-    if of_nodes or (vocabulary is not None and known_links.KEY in vocabulary.entries):
+    if vocabulary is not None and known_links.KEY in vocabulary.entries:
         kind = {"text": "walks", "histories": "links"}.get(kind, kind)
+    kind = "walks" if of_nodes and kind == "text" else kind
     if kind == "text":
         return read_text(found, reading, vocabulary)
     if reading.tokenizer:

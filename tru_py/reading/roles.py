@@ -16,7 +16,7 @@ from tru_py.reading.times import holds_dates, unix_unit
 _USUAL_WEIGHT = 10  # counts and ratings have a median no higher
 _EVIDENCE = 100  # distinct values that it takes to call a rising column a clock
 _PHRASE = 4  # words
-_HEADING = re.compile(r"[^\W\d]+( [^\W\d]+)* ?\d?")  # a name that could head a column
+_HEADING = re.compile(r"[^\W\d][^\d/@]*\d?")  # a name that could head a column
 _OF_ROWS = re.compile(r"|unnamed0|column\d+|index|indexlevel0|key|row|no|label|type")  # these count nothing
 _OF_TRUTH = re.compile(r"(is|has)?(label|class|y|sign|truth|exists|positive|clicked|click|liked|)")
 

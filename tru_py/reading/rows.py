@@ -9,7 +9,7 @@ from tru_py.core.errors import TruError
 from tru_py.core.wording import first_few, left_out, plural
 from tru_py.reading.columns import Columns, load
 from tru_py.reading.fields import prose_fields
-from tru_py.reading.headers import ROLES, Roles, named_ends, requests
+from tru_py.reading.headers import ROLES, Roles, named_ends, requests, users_and_items
 from tru_py.reading.numbers import read_numbers
 from tru_py.reading.request import Reading
 from tru_py.reading.roles import roles_of
@@ -76,6 +76,15 @@ def _rows_of(
         columns = Columns(table, frame := frame.filter(named), columns.lines.filter(named))
         table.notes.extend(left_out(nameless, "row(s) with no user"))
     read = _whole({role: columns.names(roles[role], called[role]) for role in ("source", "target")})
+    of_users = table.format == "histories" or users_and_items(table.header) == [*map(roles.get, read)]
+    if (
+        of_users
+        and not of_histories
+        and (both := read["source"].unique().is_in(read["target"].implode()).sum())
+    ):
+        table.notes.append(
+            f"merged: {plural(int(both), 'name')} of both a user and an item, each as one node"
+        )
     if "weight" in roles:
         cells, most = frame[roles["weight"]], MAX_RATING if of_histories else MAX_WEIGHT
         read["weight"] = read_numbers(columns, cells, called["weight"], spellings.get("weight")).cast(
