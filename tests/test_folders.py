@@ -101,6 +101,17 @@ def test_a_stray_log_is_skipped_and_named(name, tmp_path):
     assert documents(found) == ["My notes.\n" * 9] and found.skipped == {str(log): "textless table"}
 
 
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("a.jsonl", "[1, 2]\n"), ("a.jsonl", "started\n"), ("a.log", '{"a": "b"}\nstopped\n')],
+)
+def test_stray_json_that_holds_no_records_is_skipped_and_named(name, content, tmp_path):
+    saved(tmp_path / "notes.md", "My notes.\n")
+    stray = saved(tmp_path / name, content)
+    found = read(tmp_path)
+    assert documents(found) == ["My notes.\n"] and found.skipped == {str(stray): "malformed JSON file"}
+
+
 @pytest.mark.parametrize("options", [{}, {"tokenizer": "bpe"}, {"text_field": "text"}])
 def test_a_repository_of_data_is_its_data(options, tmp_path):
     saved(tmp_path / "README.md", "# Tales\n" + "A card that is longer than the data. " * 500)

@@ -124,7 +124,7 @@ def test_a_newer_table_is_read_in_the_tokens_of_a_model(tmp_path):
         [saved(tmp_path / "b.csv", "user,item\nbo,y\nbo,new\n")], Reading(), vocabulary=vocabulary
     )
     assert found.data.vocabulary is vocabulary and found.data.items.tolist() == [FIRST_WORD + 1, UNKNOWN]
-    assert "rows with an item that the model lacks: 1" in found.notes
+    assert "mentions of nodes that the model lacks: 1" in found.notes
 
 
 def test_as_links_it_is_one_graph(tmp_path):
@@ -132,7 +132,7 @@ def test_as_links_it_is_one_graph(tmp_path):
     graph = read(path, format="links")
     assert triples(graph) == [("1", "3", 5), ("3", "7", 2), ("3", "3", 4)]
     assert read(path, columns="source,target,weight,time").digest == graph.digest
-    assert "merged: 2 names of both a user and an item, each as one node" in graph.notes
+    assert "users and items as one graph, with 2 names in common" in graph.notes
     assert read_input([path], Reading(), vocabulary=graph.data.vocabulary).digest == graph.digest
 
 

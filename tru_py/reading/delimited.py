@@ -62,22 +62,16 @@ def _rows(source: Source, found: Layout, notes: list[str]) -> Iterator["pl.DataF
         if not rows:
             break
         spans = cells.str.count_matches("\n", literal=True) + 1
-        tidy = (
-            cells.str.replace_all(r"\s+\x00\s*|\x00\s+", "\0")
-            .str.strip_chars()
-            .str.strip_chars_start("\ufeff")
-        )
-        frame = pl.DataFrame({"cells": rows}).select(
-            tidy.str.strip_chars_end("\0"), line=first + spans.cum_sum() - spans
-        )
+        tidy = cells.str.replace_all(r"\s+\x00\s*|\x00\s+", "\0").str.strip_chars()
+        tidy = tidy.str.strip_chars_start("\ufeff").str.strip_chars_end("\0")
+        frame = pl.DataFrame({"cells": rows}).select(tidy, line=first + spans.cum_sum() - spans)
         frame = frame.filter(cells != "")
         comments += frame.select(is_comment.sum()).item()
         repeats += frame.select(is_header.sum()).item()
         yield frame.filter(~is_comment & ~is_header)
     notes += left_out(len(found.comments) + comments, "comment line(s)")
-    notes += left_out(found.titles, "title row(s) above the table") + left_out(
-        repeats, "repeat(s) of the header"
-    )
+    notes += left_out(found.titles, "title row(s) above the table")
+    notes += left_out(repeats, "repeat(s) of the header")
 
 
 def _as_columns(source: Source, found: Layout, labels: list[str], notes: list[str]) -> Iterator[Batch]:

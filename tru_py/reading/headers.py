@@ -109,9 +109,7 @@ def is_header(cells: Sequence[str], columns: str | None) -> bool:
 def requests(columns: str | None) -> list[Request]:
     """The items of `--columns`, with user, item and rating as source, target and weight."""
     items, found = [item.strip() for item in columns.split(",")] if columns else [], []
-    roles = {name: role for role, other in ROLES.items() for name in (role, other)} | dict.fromkeys(
-        _SKIPS, ""
-    )
+    roles = dict.fromkeys(_SKIPS, "") | {name: role for role in ROLES for name in (role, ROLES[role])}
     given = {roles.get(item.lower()) for item in items}
     if len(items) == 2 and "=" not in "".join(items) and "" not in given and given != {"source", "target"}:
         return [Request("source", items[0]), Request("target", items[1])]  # the two columns' own names

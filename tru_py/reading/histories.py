@@ -5,37 +5,28 @@ import polars as pl
 
 from tru_py.core.histories import Histories
 from tru_py.core.vocabulary import Vocabulary
-from tru_py.reading.nodes import content_digest, distinct_names, look_alikes, token_ids
+from tru_py.reading.nodes import as_tokens, content_digest
 from tru_py.reading.request import Input, Reading
 from tru_py.reading.rows import read_rows
 from tru_py.reading.table import Table, notes_of
 from tru_py.reading.times import seconds
-from tru_py.tokenizing.words import FIRST_WORD, UNKNOWN, node_vocabulary
+from tru_py.tokenizing.words import FIRST_WORD, node_vocabulary
 
 
 def read_histories(tables: list[Table], reading: Reading, vocabulary: Vocabulary | None) -> Input:
     """Users are sorted by name. With `vocabulary`, an item that it lacks is the unknown token."""
     frame, _ = read_rows(tables, reading, of_histories=True)
-    users, names = distinct_names(frame["source"], None), distinct_names(frame["target"], vocabulary)
-    frame = frame.with_columns(
-        source=token_ids(frame["source"], users), target=token_ids(frame["target"], names)
-    )
+    users, owners, _ = as_tokens(frame["source"], None)
+    names, ids, notes = as_tokens(frame["target"], vocabulary)
+    frame = frame.with_columns(source=owners, target=ids)
     frame = frame.sort([key for key in ("source", "time") if key in frame], maintain_order=True)
     starts = np.searchsorted(frame["source"].to_numpy(), FIRST_WORD + np.arange(len(users) + 1))
     items = frame["target"].to_numpy(writable=True)
     times = seconds(frame["time"]).to_numpy(writable=True) if "time" in frame else None
-    ratings = (
-        frame["weight"].cast(pl.Float32).fill_null(np.nan).to_numpy(writable=True)
-        if "weight" in frame
-        else None
-    )
-    histories = Histories(
-        vocabulary or node_vocabulary(names.to_list()), users.to_list(), starts, items, times, ratings
-    )
+    ratings = frame["weight"].to_numpy().astype(np.float32) if "weight" in frame else None  # null is NaN
+    vocabulary = vocabulary or node_vocabulary(names.to_list())
+    histories = Histories(vocabulary, users.to_list(), starts, items, times, ratings)
     given = [array for array in (times, ratings) if array is not None]
     digest = content_digest(pl.concat([names, users]), starts, items, *given, np.array([times is None]))
-    notes = notes_of(tables) + look_alikes(names)
-    if unknown := np.count_nonzero(items == UNKNOWN):
-        notes.append(f"rows with an item that the model lacks: {unknown:,}")
     counts = {"users": len(users), "items": len(names), "rows": len(items)}
-    return Input("histories", histories, digest, counts, tuple(notes))
+    return Input("histories", histories, digest, counts, (*notes_of(tables), *notes))

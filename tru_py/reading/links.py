@@ -9,7 +9,7 @@ from tru_py.core.known_links import with_known_links
 from tru_py.core.links import Links
 from tru_py.core.vocabulary import Vocabulary
 from tru_py.core.wording import left_out, plural
-from tru_py.reading.nodes import content_digest, distinct_names, look_alikes, token_ids
+from tru_py.reading.nodes import as_tokens, content_digest
 from tru_py.reading.request import Input, Reading
 from tru_py.reading.rows import read_rows
 from tru_py.reading.table import Table, notes_of, subject
@@ -46,15 +46,11 @@ def read_links(tables: list[Table], reading: Reading, vocabulary: Vocabulary | N
     notes += left_out(len(frame) - len(usable), "link(s) of weight 0 or less")
     if usable.is_empty():
         raise TruError(f"{subject(tables)} holds no usable link: every weight is 0 or less")
-    mentions = pl.concat([usable["source"], usable["target"]])
     declared = pl.Series(nodes, dtype=pl.String).str.strip_chars().str.normalize("NFC")
-    names = distinct_names(pl.concat([mentions, declared]), vocabulary)
-    starts, ends = token_ids(mentions, names).reshape(2, -1)
+    names, ids, on_names = as_tokens(pl.concat([usable["source"], usable["target"], declared]), vocabulary)
+    starts, ends = ids[: 2 * len(usable)].reshape(2, -1)
     order = _order(usable, starts, ends)
     order = order[((starts >= FIRST_WORD) & (ends >= FIRST_WORD))[order]]
-    notes += look_alikes(names) + left_out(
-        len(usable) - len(order), "link(s) with a node that the model lacks"
-    )
     vocabulary = vocabulary or graph_vocabulary(names, starts, ends)
     links = Links(vocabulary, starts, ends, usable["weight"].to_numpy(), "time" in usable).select(order)
-    return links_input(links, names, tuple(notes))
+    return links_input(links, names, (*notes, *on_names))

@@ -9,7 +9,7 @@ from tru_py.core.vocabulary import Vocabulary
 from tru_py.tokenizing.words import FIRST_WORD, UNKNOWN, node_names
 
 
-def look_alikes(names: pl.Series) -> list[str]:
+def _look_alikes(names: pl.Series) -> list[str]:
     """A line for the summary about names that may be slips of the hand. They stay distinct nodes."""
     worded = names.filter(names.str.contains(r"^\D+$"))
     folded = worded.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"[\s\p{P}]", "")
@@ -22,16 +22,16 @@ def look_alikes(names: pl.Series) -> list[str]:
     ]
 
 
-def distinct_names(mentions: pl.Series, vocabulary: Vocabulary | None) -> pl.Series:
-    """The names in the order of their tokens: those of `vocabulary`, or else those that are mentioned."""
-    return pl.Series(node_names(vocabulary), dtype=pl.String) if vocabulary else mentions.unique().sort()
+def as_tokens(mentions: pl.Series, vocabulary: Vocabulary | None) -> tuple[pl.Series, Array, list[str]]:
+    """The names in the order of their tokens, the token of each mention, and lines for the summary.
 
-
-def token_ids(mentions: pl.Series, names: pl.Series) -> Array:
-    """The token of each mention, where name i has the id FIRST_WORD + i."""
+    The names are those of `vocabulary`, or else those that are mentioned.
+    """
+    names = pl.Series(node_names(vocabulary), dtype=pl.String) if vocabulary else mentions.unique().sort()
     tokens = names.to_frame("name").with_row_index("id", FIRST_WORD)
-    found = mentions.to_frame("name").join(tokens, on="name", how="left", maintain_order="left")
-    return found["id"].fill_null(UNKNOWN).cast(pl.Int32).to_numpy(writable=True)
+    ids = mentions.to_frame("name").join(tokens, on="name", how="left", maintain_order="left")["id"]
+    lacked = [f"mentions of nodes that the model lacks: {ids.null_count():,}"] * ids.has_nulls()
+    return names, ids.fill_null(UNKNOWN).cast(pl.Int32).to_numpy(writable=True), _look_alikes(names) + lacked
 
 
 def content_digest(names: pl.Series, *arrays: Array) -> str:

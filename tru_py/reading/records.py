@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any
 
 from tru_py.core.errors import TruError
-from tru_py.reading.sources import MAX_RECORD, Source
+from tru_py.reading.sources import MAX_RECORD, Source, Unusable
 from tru_py.reading.table import JSON, SAMPLE, Batch, Record, Table
 
 JSON_LINES = (".jsonl", ".ndjson")
@@ -78,9 +78,9 @@ def json_table(source: Source) -> Table:
     sample: list[Record] = []
     try:
         sample.extend(record for _, record in islice(_values(source), SAMPLE))
-    except TruError:
-        if not sample:  # a later fault is reported if the records are read
-            raise
+    except TruError as error:  # a later fault of JSON Lines is reported if the records are read
+        if not sample or source.suffix not in JSON_LINES:
+            raise Unusable(str(error), "malformed JSON file") from error
     table = Table(source.name, JSON, sample, lambda: _batches(source))
     if len(sample) == 1 and source.suffix not in JSON_LINES and (rows := _inner_records(sample[0])):
         batches = [(range(1, len(rows) + 1), rows)]

@@ -67,9 +67,8 @@ def _rows_of(
     table, frame = columns.table, columns.frame
     used = ", ".join(f"{called[role]} = {roles[role]}" for role in ROLES if role in roles)
     table.notes.insert(0, f"{table.kind}{'' if table.headed else ', no header'}; {used}")
-    if unused := [
-        label for label in {**dict.fromkeys(table.header), **frame.schema} if label not in roles.values()
-    ]:
+    labels = dict.fromkeys(table.header + frame.columns)
+    if unused := [label for label in labels if label not in roles.values()]:
         table.notes.append(f"unused: {first_few(unused, 8)} (--columns can give them a role)")
     if of_histories and 0 < (nameless := frame[roles["source"]].null_count()) < len(frame):  # guests
         named = frame[roles["source"]].is_not_null()
@@ -77,19 +76,13 @@ def _rows_of(
         table.notes.extend(left_out(nameless, "row(s) with no user"))
     read = _whole({role: columns.names(roles[role], called[role]) for role in ("source", "target")})
     of_users = table.format == "histories" or users_and_items(table.header) == [*map(roles.get, read)]
-    if (
-        of_users
-        and not of_histories
-        and (both := read["source"].unique().is_in(read["target"].implode()).sum())
-    ):
-        table.notes.append(
-            f"merged: {plural(int(both), 'name')} of both a user and an item, each as one node"
-        )
+    if of_users and not of_histories:
+        both = plural(int(read["source"].unique().is_in(read["target"].implode()).sum()), "name")
+        table.notes.append(f"users and items as one graph, with {both} in common")
     if "weight" in roles:
         cells, most = frame[roles["weight"]], MAX_RATING if of_histories else MAX_WEIGHT
-        read["weight"] = read_numbers(columns, cells, called["weight"], spellings.get("weight")).cast(
-            pl.Float64
-        )
+        weights = read_numbers(columns, cells, called["weight"], spellings.get("weight"))
+        read["weight"] = weights.cast(pl.Float64)
         columns.refuse(read["weight"].abs() > most, f"the {called['weight']} {{}} is beyond {most:g}", cells)
     if "time" in roles:
         read["time"] = read_times(columns, frame[roles["time"]], spellings.get("time"), alone)

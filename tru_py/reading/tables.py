@@ -70,11 +70,8 @@ def open_table(source: Source, reading: Reading) -> Table | None:
         return _binary_table(source, error)
     if head.startswith("version https://git-lfs") and source.suffix in _LARGE:
         raise TruError(f"{source.name} only points to its content; fetch that with git lfs pull")
-    if (
-        source.suffix in JSON_LINES
-        or (source.suffix == ".json" and not source.in_folder)
-        or opens_with_record(head)
-    ):
+    named_json = source.suffix in JSON_LINES or (source.suffix == ".json" and not source.in_folder)
+    if named_json or opens_with_record(head):
         return json_table(source)
     if reading.format == "text" and source.in_folder and source.suffix not in _DELIMITED:
         return None
@@ -84,11 +81,8 @@ def open_table(source: Source, reading: Reading) -> Table | None:
 
             return graph_file_table(source, kind, match.groupdict().get("mark"))
     found = layout(head, reading)
-    if (
-        reading.format not in (None, "text")
-        or (reading.text_field and found.header)
-        or _is_table(source, found)
-    ):
+    asked = reading.format not in (None, "text") or (reading.text_field and found.header)
+    if asked or _is_table(source, found):
         return delimited_table(source, found, _has_lists(source, found, reading.format))
     return None
 

@@ -13,10 +13,10 @@ from tru_py.core.vocabulary import Vocabulary
 from tru_py.core.wording import left_out
 from tru_py.reading.columns import load
 from tru_py.reading.links import graph_vocabulary
-from tru_py.reading.nodes import content_digest, distinct_names, look_alikes, token_ids
+from tru_py.reading.nodes import as_tokens, content_digest
 from tru_py.reading.request import Input, Reading
 from tru_py.reading.table import Table, notes_of, subject
-from tru_py.tokenizing.words import END, FIRST_WORD, UNKNOWN
+from tru_py.tokenizing.words import END, FIRST_WORD
 
 
 def _visits(table: Table) -> tuple[pl.Series, Array]:
@@ -51,11 +51,6 @@ def read_walks(tables: list[Table], reading: Reading, vocabulary: Vocabulary | N
     parts = [_visits(table) for table in tables]
     if not any(len(lengths) for _, lengths in parts):
         raise TruError(f"{subject(tables)} holds no walk of two nodes or more")
-    mentions = pl.concat([nodes for nodes, _ in parts])
-    names = distinct_names(mentions, vocabulary)
+    names, ids, notes = as_tokens(pl.concat([nodes for nodes, _ in parts]), vocabulary)
     ends = np.cumsum(np.concatenate([lengths for _, lengths in parts]), dtype=np.int64)
-    ids = np.insert(token_ids(mentions, names), ends, END)
-    notes = notes_of(tables) + look_alikes(names)
-    if unknown := np.count_nonzero(ids == UNKNOWN):
-        notes.append(f"visits to nodes that the model lacks: {unknown:,}")
-    return walks_input(ids, names, vocabulary, tuple(notes))
+    return walks_input(np.insert(ids, ends, END), names, vocabulary, (*notes_of(tables), *notes))
