@@ -11,6 +11,7 @@ from tru_py.reading.fields import record_text, text_records
 from tru_py.reading.files import Found
 from tru_py.reading.formats import survey
 from tru_py.reading.request import Reading
+from tru_py.reading.sources import Source, Unusable
 from tru_py.reading.table import Record, Table
 from tru_py.reading.tables import object_table, open_table
 from tru_py.tokenizing.base import Tokenizer
@@ -43,14 +44,17 @@ def _pair(place: str, record: Record, fields: tuple[str, ...]) -> Pair:
 def read_pairs(found: Found, reading: Reading) -> list[Pair]:
     """The records of tables, in an order that their content decides."""
 
-    def pairs_of(table: Table | None) -> list[Pair]:
-        if table is None:
-            return []
+    def pairs_of(table: Table) -> list[Pair]:
         records = text_records(table, reading.text_field)
         return [_pair(f"{table.name}, {table.place} {line}", row, fields) for line, row, fields in records]
 
+    def pairs_in(source: Source) -> list[Pair]:
+        if (table := open_table(source, replace(reading, format="text"))) is None:
+            raise Unusable(f"{source.name}, line 1: --sft needs records, not plain text", "plain text file")
+        return pairs_of(table)
+
     survey(found, reading)
-    of_files = found.each(lambda source: pairs_of(open_table(source, replace(reading, format="text"))))
+    of_files = found.each(pairs_in)
     if not (pairs := sorted(chain(*of_files, *map(pairs_of, map(object_table, found.objects))))):
         raise TruError("--sft needs records with a prompt and an answer, and the input holds none")
     return pairs
