@@ -102,11 +102,13 @@ def _describe(run: "Trained") -> list[tuple[str, str]]:
     "--tokenizer", metavar="NAME", help="For a new model: bpe, word, gpt2, a tokenizer.json or a GGUF."
 )
 @click.option(
-    "--format", type=click.Choice(["text", "walks"]), help="What CORPUS is, where its name does not tell."
+    "--format",
+    type=click.Choice(["text", "walks", "histories"]),
+    help="What CORPUS is, where its name does not tell.",
 )
 @click.option("--encoding", metavar="NAME", help="The input's encoding, as in cp1252. Detected by default.")
 @click.option(
-    "--text-field", metavar="NAMES", help="The fields of JSON records; with --sft, the answer is last."
+    "--text-field", metavar="NAMES", help="The fields of the records; with --sft, the answer is last."
 )
 @click.option("--batch", type=int, help="Windows or records a step.")
 @click.option("--rate", type=float, help="The peak learning rate.")

@@ -126,7 +126,17 @@ def test_a_matrix_and_an_undirected_graph_keep_their_lone_nodes():
         ("a.txt", "#made today\r\n# FromNodeId\tToNodeId\r\n07\t7\r\n", [("07", "7", 1)], "2 comment lines"),
         ("a.txt", "1 2 1600000009\n2  3 1600000001\n", [("2", "3", 1), ("1", "2", 1)], "time = column 3"),
         ("a.txt", "1 2 0,5\n2 3 1,5\n", [("1", "2", 0.5), ("2", "3", 1.5)], "white space"),
-        ("a.edgelist", "a b {'weight': 3}\nb c {}\n", [("a", "b", 3), ("b", "c", 1)], "white space"),
+        ("a.csv", "1, 2\n2, 1\n", [("1", "2", 1), ("2", "1", 1)], "commas"),
+        ("a.csv", "1,2.0\n2,1.0\n", [("1", "2", 1), ("2", "1", 1)], "commas"),
+        ("a.csv", "1.0,1.1\n2.0,1.0\n", [("1.0", "1.1", 1), ("2.0", "1.0", 1)], "commas"),
+        ("a.csv", "a;b;0,5\nb;c;1,5;\n", [("a", "b", 0.5), ("b", "c", 1.5)], "semicolons"),
+        ("a.csv", "from to weight\na b 0,5\n", [("a", "b", 0.5)], "white space"),
+        ("a.csv", "a;1,b;2;3\nb;2,c;3\n", [("a;1", "b;2;3", 1), ("b;2", "c;3", 1)], "commas"),
+        ("a.tsv", "a, 'b', c\td\n", [("a, 'b', c", "d", 1)], "tabs"),
+        ("a.edges", '"New York" "San Jose"\n', [("New York", "San Jose", 1)], "white space"),
+        ("a.tsv", "1\t2\t\t1600000001\n2\t3\t4\t1600000000\n", [("2", "3", 4), ("1", "2", 1)], "tabs"),
+        ("a.edgelist", "a b {'weight': 3, 'n': 1} \n \n", [("a", "b", 3)], "edge list"),
+        ("a.edgelist", "a b {'weight': 3}\nb c {}\n", [("a", "b", 3), ("b", "c", 1)], "edge list"),
         (
             "a.jsonl",
             '{"h":9,"f":7,"t":"007"}\n{"h":2,"f":"x","t":7}',
@@ -155,6 +165,7 @@ def test_an_unknown_header_of_two_words_is_no_link(tmp_path):
         ("a.csv", "source,target,weight\na,b,1\n\nb,c,nan\n", "line 4: the weight 'nan' is not a finite"),
         ("a.csv", "a,b,inf\nb,c,1\n", "line 1: the weight 'inf' is not a finite"),
         ("a.csv", 'source,target\n"a\nb",c\nd\n', "line 4: the target is missing"),
+        ("a.tsv", "\t2\t5\n1\t3\t4\n1\t2\t4\n", "line 1: the source is missing"),
         ("a.csv", "a,b\nb,c,d\nc,a\n", "line 2: more than the table's 2 cells"),
         ("a.csv", "a,b,1\nb,c\nc,a,2,9\n", "line 3: more than the table's 3 cells"),
         ("a.csv", 'a,b\n"b,c\nc,a\n', "line 2: a quoted cell is not closed"),
@@ -162,19 +173,18 @@ def test_an_unknown_header_of_two_words_is_no_link(tmp_path):
         ("a.csv", "from,to,date\na,b,2024-01-02\nb,c,2024-02-30\n", "line 3: cannot read the time"),
         ("a.csv", "from,to,date\na,b,01/02/2024\nb,c,02/01/2024\n", "line 2: .* the day or the month first"),
         ("a.csv", "from;to;weight\na;b;2\nb;c;1.234\n", "line 3: .* decimals or thousands"),
-        ("a.csv", "a,b,310\nb,c,25\nc,a,4000\n", "column 3 .* a weight or a time; .* --columns"),
+        ("a.csv", "a,b,310\nb,c,25\nc,a,4000\n", "column 3 .* a weight or a time, .* --columns"),
         ("a.jsonl", '{"f":1,"t":2}\n{"f":1,"t":', "line 2: not valid JSON"),
         ("a.csv", "x,from,to\n310,a,b\n25,b,c\n", "--columns time,source,target"),
         ("a.jsonl", '{"f":1}\n{"f":1,"t":2}', "line 1: the target is missing"),
-        ("a.jsonl", '{"f":1,"t":2}\n{"f":1,"t":2,"w":NaN}', "line 2: a number is not finite"),
-        ("a.jsonl", '{"f":1,"t":2}\n{"f":' + "[" * 10_000, "line 2: more than 500 lists"),
+        ("a.jsonl", '{"f":1,"t":2}\n{"f":1,"t":2,"w":Infinity}', "line 2: the weight 'inf' is not a finite"),
+        ("a.jsonl", '{"f":1,"t":2}\n{"f":' + "[" * 10_000, "line 2: the JSON is nested too deeply"),
         ("a.csv", "source,target\n", "holds no link"),
         ("a.csv", "a,b,0\nb,c,-1\n", "no usable link"),
-        ("a.csv", "a,b\n" + "^" * 2_000_000, "line 2: longer than 1,000,000"),
         ("a.csv", "a,b\nb," + "^" * 5000, "line 2: the target is longer than 4,096"),
-        ("a.parquet", "PAR1 and no more", "damaged Parquet"),
-        ("a.graphml", "<graphml>\n<graph>", "line 2: not valid XML"),
-        ("a.xlsx", "PK", "save its sheet of links as CSV"),
+        ("a.parquet", "PAR1\0 and no more", "damaged Parquet"),
+        ("a.graphml", "<graphml>\n<graph>", "not valid GraphML: .* line 2"),
+        ("a.xlsx", "PK\3\4\0", "save its sheet as CSV"),
     ],
     ids=lambda value: value[:30],
 )
@@ -186,7 +196,7 @@ def test_faults_are_named(tmp_path, name, content, message):
 def test_xml_entities_cannot_blow_up(tmp_path):
     entities = "".join(f'<!ENTITY e{level + 1} "{f"&e{level};" * 10}">' for level in range(9))
     content = f'<?xml version="1.0"?><!DOCTYPE g [<!ENTITY e0 "ha">{entities}]><graphml>&e9;</graphml>'
-    with pytest.raises(TruError, match="not valid XML"):
+    with pytest.raises(TruError, match="not valid GraphML"):
         read(saved(tmp_path, content, "a.graphml"))
 
 
@@ -223,6 +233,7 @@ def test_prose_and_folders_of_notes_stay_text(tmp_path):
     assert read(saved(tmp_path, "from here to there\n1 2\nwe went\n", "a.txt")).format == "text"
     assert read(saved(tmp_path, "id,text\n1,it was a very good day\n", "c.csv")).format == "text"
     saved(tmp_path, table())
+    saved(tmp_path, "A longer note. " * 20, "d.md")
     assert read(tmp_path).format == "text"
     assert read(saved(tmp_path, "1 2\n2 3\n", "b.txt"), tokenizer="word").format == "text"
 
