@@ -28,6 +28,14 @@ class Batch:
     log_weights: Array  # the log of the number of tokens that it represents
 
 
+def joined(batches: Sequence[Batch]) -> Batch:
+    firsts = np.cumsum([0, *(batch.rows[-1] + 1 for batch in batches)])
+    parts = [
+        (b.features, b.rows + at, b.labels, b.log_weights) for b, at in zip(batches, firsts, strict=False)
+    ]
+    return Batch(*map(np.concatenate, zip(*parts, strict=True)))
+
+
 def softmax_rows(scores: Array) -> Array:
     """Turn scores into probabilities in place, and return each row's log-normaliser."""
     top = scores.max(axis=1, keepdims=True)

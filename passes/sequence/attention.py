@@ -1,31 +1,31 @@
 """Attention: what earlier tokens add to a state's prediction, as one table of rows for each context head.
 
-With the output table O fixed, the logits are linear in the tables, so this is a convex multinomial
-regression. One pass of row-wise Adagrad over a sampled softmax comes close to its optimum.
+A position's prediction is a sum of rows, and its logits are that sum times the output table O. So this is a
+factorisation like the spine's, convex in either side, but under the softmax itself. From the spine's factors,
+one pass of row-wise Adagrad over a sampled softmax settles both sides.
 """
 
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from operator import call
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view as windows
+from numpy.lib.stride_tricks import sliding_window_view
 
 from tru_py.core.aliases import Array
-from tru_py.core.threads import THREADS, kernel, pieces, product
+from tru_py.core.threads import THREADS, pieces, product
 from tru_py.passes.common.contexts import Contexts
 from tru_py.passes.sequence.opening import Opening
+from tru_py.passes.sequence.softmax_kernels import LEAD, NEGATIVES, PIECE, RUN, gradients, step
 from tru_py.passes.sequence.spine import covariance
+from tru_py.passes.sequence.stream import REPEAT_SHARE, repeats
 
-RUN = 32  # neighbouring positions, which share a window's sum
-LEAD = 24  # tokens before a run that its window reads
-PIECE = 8  # runs that share their negatives
-BATCH = 8  # pieces between updates
-NEGATIVES = 256
+BATCH = 16  # pieces between steps
 NEGATIVE_POWER = 0.85  # negatives are drawn by this power of their count
-STATE_RATE = 1.2  # of Adagrad on the states, which start near their optimum
-FIRST_SUM = 15.0  # Adagrad's starting sum, which keeps a row that is used once from leaping
+STATE_RATE, OUTPUT_RATE = 1.2, 0.14  # Adagrad's; both start near their optimum
+FIRST_SQUARE = 15.0  # Adagrad's starting sum, which keeps a row that is used once from leaping
 
 
 @dataclass(frozen=True)
@@ -41,107 +41,13 @@ class Table:
 class Regression:
     tables: Array  # (tables, tokens, rank)
     predictions: Array  # (states, rank)
+    outputs: Array  # O: (tokens, rank)
 
-
-@kernel
-def _gradients(
-    runs: Array, states: Array, targets: Array, negatives: Array, start: int, offsets: Array, keeps: Array,
-    tables: Array, predictions: Array, outputs: Array, biases: Array, gradients: Array,
-) -> None:  # fmt: skip
-    """The loss's gradient by the prediction at each position of some pieces: (runs, RUN, rank).
-
-    `runs` is (runs, LEAD + RUN) ids. `biases` is each token's log prior as a negative, then as a target.
-    """
-    rank = outputs.shape[1]
-    sums, window = np.empty((PIECE * RUN, rank), np.float32), np.empty(rank, np.float32)
-    for piece in range(len(negatives)):
-        for run in range(PIECE):
-            ids, into = runs[piece * PIECE + run], sums[run * RUN : (run + 1) * RUN]
-            for at in range(RUN):
-                row = predictions[states[piece * PIECE + run, at]]
-                for j in range(rank):
-                    into[at, j] = row[j]
-            for table in range(len(offsets)):
-                window[:] = 0
-                for at in range(offsets[table] if keeps[table] else LEAD, LEAD + RUN):
-                    source = _source(ids, at, offsets[table], start)
-                    row, keep = tables[table, source], keeps[table] * np.float32(source != start)
-                    for j in range(rank):
-                        window[j] = keep * window[j] + row[j]
-                    if at >= LEAD:
-                        for j in range(rank):
-                            into[at - LEAD, j] += window[j]
-        drawn = negatives[piece]
-        drawn_outputs, shifts = outputs[drawn], biases[0][drawn]
-        shares, own = np.dot(sums, drawn_outputs.T), np.empty(PIECE * RUN, np.float32)
-        for at in range(PIECE * RUN):
-            target = targets[piece * PIECE + at // RUN, at % RUN]
-            logit, scores, total = biases[1, target], shares[at], np.float32(1)
-            for j in range(rank):
-                logit += sums[at, j] * outputs[target, j]
-            for j in range(NEGATIVES):
-                scores[j] = _exp(scores[j] + shifts[j] - logit) * np.float32(drawn[j] != target)
-                total += scores[j]
-            for j in range(NEGATIVES):
-                scores[j] /= total
-            own[at] = 1 / total - 1
-        found = np.dot(shares, drawn_outputs)
-        for at in range(PIECE * RUN):
-            run = piece * PIECE + at // RUN
-            row, gradient = outputs[targets[run, at % RUN]], gradients[run, at % RUN]
-            for j in range(rank):
-                gradient[j] = found[at, j] + own[at] * row[j]
-
-
-@kernel
-def _exp(x: float) -> float:
-    """(1 + x/256)^256: within 5% of exp(x) from -5 to 5, and far quicker, since it vectorises."""
-    power = np.float32(1) + min(max(x, np.float32(-30)), np.float32(30)) * np.float32(1 / 256)
-    for _ in range(8):
-        power *= power
-    return power
-
-
-@kernel
-def _source(ids: Array, at: int, offset: int, start: int) -> int:
-    """The token `offset` back. Looking back stops at a start token."""
-    for back in range(offset):
-        if ids[at - back] == start:
-            return start
-    return ids[at - offset]
-
-
-@kernel
-def _step(
-    runs: Array, lead: int, start: int, offset: int, keep: float, rate: float, gradients: Array,
-    table: Array, squares: Array, slots: Array,
-) -> None:  # fmt: skip
-    """One Adagrad step on the rows of a table that a batch used. `slots` is all -1, and is left so."""
-    rank, used, first = table.shape[1], 0, offset if keep else lead
-    rows = np.empty(len(runs) * (lead + RUN - first), np.int32)
-    totals, window = np.empty((len(rows), rank), np.float32), np.empty(rank, np.float32)
-    for run in range(len(runs)):
-        kept = np.float32(0)
-        window[:] = 0
-        for at in range(lead + RUN - 1, first - 1, -1):
-            source = _source(runs[run], at, offset, start)
-            gradient, scored = gradients[run, max(at - lead, 0)], np.float32(at >= lead)
-            if slots[source] < 0:
-                slots[source], rows[used], used = used, source, used + 1
-                totals[used - 1] = 0
-            total = totals[slots[source]]
-            for j in range(rank):
-                window[j] = kept * window[j] + scored * gradient[j]
-                total[j] += window[j]
-            kept = np.float32(keep * (source != start))
-    for slot in range(used):
-        total, row, square = totals[slot], table[rows[slot]], np.float32(0)
-        for j in range(rank):
-            square += total[j] * total[j]
-        squares[rows[slot]] += square
-        step, slots[rows[slot]] = np.float32(rate / np.sqrt(squares[rows[slot]])), -1
-        for j in range(rank):
-            row[j] -= step * total[j]
+    def in_basis(self, basis: Array) -> "Regression":
+        """The same logits, with O·basis for O."""
+        dual, rank = np.linalg.inv(basis).T, len(basis)
+        tables = product(self.tables.reshape(-1, rank), dual).reshape(self.tables.shape)
+        return Regression(tables, product(self.predictions, dual), product(self.outputs, basis))
 
 
 def _basis(outputs: Array, prior: Array) -> Array:
@@ -151,10 +57,19 @@ def _basis(outputs: Array, prior: Array) -> Array:
     return (directions / np.sqrt(spreads * spreads.sum())).astype(np.float32)
 
 
-def _first_squares(uses: Array, rows: int, earlier: int) -> Array:
-    """A row that a batch uses many times gets a summed gradient, so its first steps must be shorter."""
-    shares = np.bincount(uses, minlength=rows) / len(uses)
-    return (FIRST_SUM + (shares * BATCH * PIECE * RUN) ** 2 + shares * earlier).astype(np.float32)
+def _adagrad(rows: Array, uses: Array, earlier: int, size: float = 1.0) -> tuple[Array, ...]:
+    """The last arguments of `step`, for rows whose gradient has about this squared `size` at one use.
+
+    A row that a batch uses many times gets a summed gradient, so its first steps must be shorter.
+    """
+    shares, positions = np.bincount(uses, minlength=len(rows)) / len(uses), BATCH * PIECE * RUN
+    squares = (size * (FIRST_SQUARE + (shares * positions / 2) ** 2 + shares * earlier)).astype(np.float32)
+    return (
+        rows,
+        squares,
+        np.full(len(rows), -1, np.int32),
+        np.empty((2 * positions, rows.shape[1]), np.float32),
+    )
 
 
 def regress(
@@ -162,56 +77,59 @@ def regress(
     opening: Opening,
     contexts: Contexts,
     prior: Array,
-    outputs: Array,
     kinds: Mapping[str, Table],
     start: Regression,
     earlier: int = 0,
 ) -> Regression:
     """Improve `start`, which has seen `earlier` positions, by one pass over `ids`."""
-    rng, tokens, rank = np.random.default_rng(0), *outputs.shape
+    rng, (tokens, rank), size = np.random.default_rng(0), start.outputs.shape, PIECE * RUN
     ids = np.concatenate([np.full(LEAD, ids[0]), ids])
     firsts = rng.permutation((len(ids) - LEAD - 1) // RUN) * RUN
-    firsts = firsts[: len(firsts) // PIECE * PIECE]
+    firsts = firsts[: len(firsts) // PIECE * PIECE].reshape(-1, PIECE)
     if not len(firsts):
         return start
-    states, basis = contexts.match(ids), _basis(outputs, prior)
-    tables, predictions = (
-        product(part.reshape(-1, rank), np.linalg.inv(basis).T).reshape(part.shape)
-        for part in (start.tables, start.predictions)
-    )
-    outputs, odds = product(outputs, basis), (np.bincount(ids, minlength=tokens) + 1.0) ** NEGATIVE_POWER
+    states, basis = contexts.match(ids), _basis(start.outputs, prior)
+    solved, odds = start.in_basis(basis), (np.bincount(ids, minlength=tokens) + 1.0) ** NEGATIVE_POWER
     odds /= odds.sum()
-    biases = np.log([prior / (NEGATIVES * odds), prior]).astype(np.float32)
-    negatives = np.cumsum(odds)[:-1].searchsorted(rng.random((len(firsts) // PIECE, NEGATIVES)))
-    offsets = np.array([kind.offset for kind in kinds.values()], np.int64)
-    keeps = np.array([kind.keep for kind in kinds.values()], np.float32)
-    squares = np.tile(_first_squares(ids, tokens, earlier), (len(kinds), 1))
-    state_squares = _first_squares(states, len(contexts), earlier)
-    slots = np.full((len(kinds) + 1, len(contexts)), -1, np.int32)
-    views = windows(ids, LEAD + RUN), windows(states[LEAD:], RUN), windows(ids[LEAD + 1 :], RUN)
-    with ThreadPoolExecutor(THREADS) as pool:
-        for batch in pieces(len(negatives), BATCH):
-            chosen = firsts[batch.start * PIECE : batch.stop * PIECE]
-            runs, run_states, targets = (view[chosen] for view in views)
-            runs[:: opening.restart_every] = opening.restarted(runs[:: opening.restart_every])
-            gradients = np.empty((len(runs), RUN, rank), np.float32)
-            drawn = negatives[batch]
-            model = opening.start, offsets, keeps, tables, predictions, outputs, biases
-            jobs = [
-                partial(
-                    _gradients, runs[own], run_states[own], targets[own], drawn[part], *model, gradients[own]
-                )
-                for part in pieces(batch.stop - batch.start, -(-BATCH // THREADS))
-                for own in [slice(part.start * PIECE, part.stop * PIECE)]
-            ]
-            list(pool.map(lambda job: job(), jobs))
-            jobs = [
-                partial(_step, runs, LEAD, opening.start, kind.offset, kind.keep, kind.rate, gradients, *own)
-                for kind, *own in zip(kinds.values(), tables, squares, slots, strict=False)
-            ]
-            own = predictions, state_squares, slots[-1]
-            jobs.append(partial(_step, run_states, 0, -1, 0, 0.0, STATE_RATE, gradients, *own))
-            list(pool.map(lambda job: job(), jobs[::-1]))
-    return Regression(
-        *(product(part.reshape(-1, rank), basis.T).reshape(part.shape) for part in (tables, predictions))
+    negatives = np.cumsum(odds)[:-1].searchsorted(rng.random((len(firsts), NEGATIVES))).astype(np.int32)
+    weights = np.where(repeats(ids), np.float32(REPEAT_SHARE), np.float32(1))
+    views = [
+        sliding_window_view(values, RUN) for values in (states[LEAD:], ids[LEAD + 1 :], weights[LEAD + 1 :])
+    ]
+    model = (
+        opening.start,
+        np.array([kind.offset for kind in kinds.values()], np.int64),
+        np.array([kind.keep for kind in kinds.values()]),
+        *vars(solved).values(),
+        np.log([prior / (NEGATIVES * odds), prior]).astype(np.float32),
     )
+    by_table = [_adagrad(table, ids, earlier) for table in solved.tables]
+    square = np.mean(np.sum(solved.predictions[states[:: 1 + len(states) // 4096]] ** 2, axis=1)) + 1e-6
+    by_state, by_output = (
+        _adagrad(solved.predictions, states, earlier),
+        _adagrad(solved.outputs, ids, earlier, square),
+    )
+    found = np.empty((BATCH, size, rank), np.float32), np.empty((BATCH, size + NEGATIVES, rank), np.float32)
+    with ThreadPoolExecutor(THREADS) as pool:
+        for batch in pieces(len(firsts), BATCH):
+            runs = sliding_window_view(ids, LEAD + RUN)[firsts[batch]]
+            runs[:, :: opening.restart_every] = opening.restarted(runs[:, :: opening.restart_every])
+            own_states, targets, own_weights = (view[firsts[batch]].reshape(-1, size) for view in views)
+            data = runs, own_states, np.hstack([targets, negatives[batch]]), own_weights, *found
+            parts = pieces(len(runs), -(-BATCH // THREADS))
+            list(pool.map(call, [partial(gradients, *(array[at] for array in data), *model) for at in parts]))
+            of_sums, of_outputs = (array.reshape(-1, rank) for array in found)
+            steps = [
+                partial(
+                    step, runs.reshape(-1, LEAD + RUN), opening.start, *vars(kind).values(), of_sums, *own
+                )
+                for kind, own in zip(kinds.values(), by_table, strict=True)
+            ]
+            steps.append(
+                partial(step, own_states.reshape(-1, RUN), -1, 0, 0.0, STATE_RATE, of_sums, *by_state)
+            )
+            steps.append(
+                partial(step, data[2].reshape(-1, RUN), -1, 0, 0.0, OUTPUT_RATE, of_outputs, *by_output)
+            )
+            list(pool.map(call, steps[::-1]))
+    return solved.in_basis(np.linalg.inv(basis))

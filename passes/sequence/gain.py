@@ -4,25 +4,27 @@ The logits are linear in the gains, so this is a softmax regression whose featur
 """
 
 from collections.abc import Sequence
+from dataclasses import astuple
 
 import numpy as np
 
 from tru_py.core.aliases import Array
-from tru_py.core.threads import each, evenly
-from tru_py.passes.common.softmax import Batch, fit_softmax, softmax_rows
+from tru_py.core.threads import each, evenly, pieces
+from tru_py.passes.common.softmax import Batch, fit_softmax, joined, softmax_rows
 from tru_py.passes.sequence.circuit import Circuit
 from tru_py.passes.sequence.components.base import Gains
 from tru_py.passes.sequence.prompt import Prompt
 from tru_py.passes.sequence.solution import Solution
 
-QUERIES = 8192  # positions that the fit reads, at most
-NEGATIVES = 512  # tokens from outside a prompt, which its queries share
+QUERIES = 3072  # positions that are asked in one set of runs, at most
+EARLY = 128  # positions at the start of a run, which are not asked
+NEGATIVES = 384  # tokens from outside a prompt, which its queries share
 NEGATIVE_POWER = 0.75
-CANDIDATES = 48  # that a query keeps, drawn by the root of their probability under the first gains
+CANDIDATES = 40  # that a query keeps, drawn by the root of their probability under the first gains
 PULL = 2.0  # the L2 penalty on a gain that is one spread from its start
 
 
-def sampled_batch(circuit: Circuit, prompt: Prompt, targets: Array) -> Batch:
+def _sampled_batch(circuit: Circuit, prompt: Prompt, targets: Array) -> Batch:
     """Each query's target, and a sample of the other tokens. Retrieval lifts the prompt's, so all count."""
     rng, gains = np.random.default_rng(targets[:8]), circuit.first_gains
     odds = (prompt.solution.counts + 1.0) ** NEGATIVE_POWER
@@ -44,21 +46,24 @@ def sampled_batch(circuit: Circuit, prompt: Prompt, targets: Array) -> Batch:
     )
 
 
-def prompts_of(solution: Solution, runs: Sequence[Array]) -> list[tuple[Prompt, Array]]:
-    """A prompt for each run, with the targets of its queries."""
-    found = []
-    for run in runs:
+def sampled_batches(circuit: Circuit, solution: Solution, runs: Sequence[Array]) -> list[Batch]:
+    """A few batches from prompts that are these runs."""
+
+    def of_run(run: Array) -> Batch:
         ids = solution.vocabulary.opened(run[None])[0]
-        queries = 1 + evenly(len(ids) - 2, QUERIES // len(runs))
+        # Early positions have little to copy, and most prompts are longer than they.
+        first = min(len(ids) // 4, EARLY) * (not solution.opening.always_restarts)
+        queries = first + evenly(len(ids) - 1 - first, QUERIES // len(runs))
         shown = solution.opening.restarted(ids) if solution.opening.always_restarts else ids
-        found.append((Prompt(solution, shown, queries), ids[queries + 1]))
-    return [(prompt, targets) for prompt, targets in found if len(targets)]
+        return _sampled_batch(circuit, Prompt(solution, shown, queries), ids[queries + 1])
+
+    solution.compressed  # noqa: B018  (once, before the threads ask for it)
+    batches = each(of_run, [run for run in runs if len(run) > 1])
+    return [joined(batches[part]) for part in pieces(len(batches), -(-len(batches) // 2))]
 
 
-def fit_gains(circuit: Circuit, solution: Solution, runs: Sequence[Array]) -> Gains:
-    batches = each(lambda asked: sampled_batch(circuit, *asked), prompts_of(solution, runs))
-    starts, floors, spreads = np.array(
-        [[gain.start, gain.floor, gain.spread] for gain in circuit.gains.values()]
-    ).T
-    fitted = fit_softmax(batches, np.ones(len(batches)), starts, starts, PULL / spreads**2, floors)
+def fit_gains(circuit: Circuit, batches: Sequence[Batch], first: Gains) -> Gains:
+    starts, floors, spreads = np.array([astuple(gain) for gain in circuit.gains.values()]).T
+    weights = np.array(list(first.values()))
+    fitted = fit_softmax(batches, np.ones(len(batches)), weights, starts, PULL / spreads**2, floors)
     return dict(zip(circuit.gains, fitted.tolist(), strict=True))

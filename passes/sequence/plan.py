@@ -15,7 +15,7 @@ from tru_py.tokenizing.words import is_of_nodes
 
 FIXED_SHARE = 0.6  # of the file for the embedding, the output head and attention, at most; the rest is memory
 # By default, memories stop where doubling them would lower perplexity by about 1%.
-FIRST_MEMORIES = 14_000  # one for every other token, up to this many
+FIRST_MEMORIES = 10_000  # one for every other token, up to this many
 TOKENS_A_MEMORY = 45  # and one more for so many tokens
 STATED_SIZE_FACTOR = 4  # a stated --size may hold so many times more; further ones gain nothing
 OVERSIZED_MEMORIES = 16_384  # where the vocabulary alone needs more than the default cap

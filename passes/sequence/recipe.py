@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from tru_py.passes.common.held_back import held_back_perplexity
 from tru_py.passes.sequence import rope
 from tru_py.passes.sequence.circuit import Circuit
 from tru_py.passes.sequence.components.base import Gains
-from tru_py.passes.sequence.gain import fit_gains
+from tru_py.passes.sequence.gain import fit_gains, sampled_batches
 from tru_py.passes.sequence.ingest import pair_counts
 from tru_py.passes.sequence.lowering import lower
 from tru_py.passes.sequence.opening import opening_of
@@ -35,6 +36,7 @@ from tru_py.storage.llama import decode, encode
 TINY = 400  # tokens; a twentieth of fewer says nothing of the gains
 TINY_RETRIEVAL = 0.1  # the share of their usual gains that retrieval heads then get
 DEPTH_SAMPLE = 100_000  # tokens that show how far back contexts must reach
+STRETCHES = 32  # of held-back text; gains differ between documents, so the fit must see many
 SCORED_RUNS = 8  # at most
 
 
@@ -55,7 +57,7 @@ def lowered(circuit: Circuit, solution: Solution, gains: Gains) -> Model:
 
 def _halves(corpus: Corpus, runs: Sequence[slice]) -> tuple[list[Array], list[Array]]:
     """The runs of every other held-back stretch, and those of the rest. A lone stretch is cut in two."""
-    stretches = np.cumsum([0, *(one.stop != other.start for one, other in zip(runs, runs[1:], strict=False))])
+    stretches = np.cumsum([0, *(one.stop != other.start for one, other in pairwise(runs))])
     ids = [np.asarray(corpus.ids[run]) for run in runs]
     if not stretches.any():
         first, second = np.array_split(np.concatenate(ids), 2)
@@ -67,19 +69,21 @@ def _halves(corpus: Corpus, runs: Sequence[slice]) -> tuple[list[Array], list[Ar
 
 
 def _calibrate(corpus: Corpus, runs: Sequence[slice], circuit: Circuit, rest: Solved) -> tuple[Gains, Score]:
-    """Gains from half of the held-back text, and the stored model's score on the other half."""
+    """Gains from all held-back text, and the score on one half of a stored model with the other's gains."""
     solution, (fitted, scored) = rest.solution, _halves(corpus, runs)
     with stage("gain"):
-        gains = fit_gains(circuit, solution, fitted)
+        batches = [sampled_batches(circuit, solution, half) for half in (fitted, scored)]
+        trial = fit_gains(circuit, batches[0], circuit.first_gains)
+        gains = fit_gains(circuit, batches[0] + batches[1], trial)
     with stage("held-back scores"):
-        model = decode(encode(lower(circuit, solution, gains)))
+        model = decode(encode(lower(circuit, solution, trial)))
         prompts = solution.opening.prompts([scored[at] for at in evenly(len(scored), SCORED_RUNS)])
         return gains, held_back_perplexity(model, pair_counts(rest.followers, solution.contexts), prompts)
 
 
 def compile_sequence(corpus: Corpus, circuit: Circuit) -> Compiled:
     """A model of the whole corpus, with the gains and the score of one built without the held-back part."""
-    length, runs = len(corpus.ids), held_runs(corpus)
+    length, runs = len(corpus.ids), held_runs(corpus, STRETCHES)
     scores: tuple[Score, ...] = ()
     if length < TINY:
         solved = solve(corpus, [slice(0, length)], circuit)

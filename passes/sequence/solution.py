@@ -25,10 +25,13 @@ class Solution:
     counts: Array  # (tokens,)
     prior: Array  # q
     contexts: Contexts
-    outputs: Array  # O: (tokens, rank)
     tables: Mapping[str, Table]  # by component, in the order of the regression's
     regression: Regression
     copying: Copying
+
+    @property
+    def outputs(self) -> Array:
+        return self.regression.outputs
 
     @cached_property
     def roles(self) -> Array:

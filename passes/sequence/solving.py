@@ -31,7 +31,7 @@ DISCOUNT_SCALE = 0.9  # of Kneser-Ney's discounts, since the spine's ridge shrin
 MOST_DISCOUNTED = 0.65  # of a count, so that what followed a context once still leads there
 SWEEPS = 4  # of the spine
 # The regression starts from these shares of a token's and a memory's row, which leaves room for its tables.
-TOKEN_SHARE, MEMORY_SHARE = 0.85, 0.7
+TOKEN_SHARE, MEMORY_SHARE = 0.8, 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,13 +77,13 @@ def solve(corpus: Corpus, spans: Sequence[slice], circuit: Circuit) -> Solved:
     with stage("attention"):
         ids = _sample(corpus, spans, REGRESSION_TOKENS * circuit.memories, opening)
         nothing = np.zeros((len(circuit.tables), *factors.outputs.shape), np.float32)
-        start = Regression(nothing, _spine_predictions(contexts, factors))
-        regression = regress(ids, opening, contexts, mixed.prior, factors.outputs, circuit.tables, start)
+        start = Regression(nothing, _spine_predictions(contexts, factors), factors.outputs)
+        regression = regress(ids, opening, contexts, mixed.prior, circuit.tables, start)
     with stage("retrieval"):
         counts = followers.sum(axis=0)
         copied = copying(_sample(corpus, spans, 0, opening), counts, shape.copy_width - 1)
     solution = Solution(
-        corpus.vocabulary, circuit.residual, opening, counts, mixed.prior, contexts, factors.outputs,
+        corpus.vocabulary, circuit.residual, opening, counts, mixed.prior, contexts,
         circuit.tables, regression, copied,
     )  # fmt: skip
     return Solved(solution, followers, factors, len(ids), {"spine": spine_figures})
@@ -109,14 +109,14 @@ def update(corpus: Corpus, spans: Sequence[slice], circuit: Circuit, solved: Sol
         rows = solved.factors.states[before] * ~is_new[:, None]
         factors = refine(mixed, replace(solved.factors, states=rows), int(len(corpus.ids) <= SMALL))
     with stage("attention"):
-        ids = _sample(corpus, spans, 0, opening)
-        start = Regression(old.regression.tables, _spine_predictions(contexts, factors) + corrections[before])
-        tables = circuit.tables
-        regression = regress(
-            ids, opening, contexts, mixed.prior, factors.outputs, tables, start, solved.positions
+        ids, kept = _sample(corpus, spans, 0, opening), old.regression
+        start = Regression(
+            kept.tables,
+            _spine_predictions(contexts, factors) + corrections[before],
+            kept.outputs + factors.outputs - solved.factors.outputs,
         )
+        regression = regress(ids, opening, contexts, mixed.prior, circuit.tables, start, solved.positions)
     solution = replace(
-        old, counts=followers.sum(axis=0), prior=mixed.prior, contexts=contexts, outputs=factors.outputs,
-        regression=regression,
-    )  # fmt: skip
+        old, counts=followers.sum(axis=0), prior=mixed.prior, contexts=contexts, regression=regression
+    )
     return Solved(solution, followers, factors, solved.positions + len(ids), solved.figures)

@@ -12,7 +12,7 @@ from tru_py.passes.common.kneser_ney import KneserNey
 from tru_py.passes.common.sparse import rows_of, scaled, with_cells
 from tru_py.passes.common.svd import spine_figures, truncated_svd
 
-RIDGE = 0.7  # on a row seen ten times; it grows with about the root of that count
+RIDGE = 0.45  # on a row seen ten times; it grows with about the root of that count
 OVERSHOOT = 1.5  # each half-sweep steps past its solution, which converges in about half the sweeps
 AMPLE_CELLS = 50_000  # a smaller matrix is fitted almost exactly, so its ridges shrink with it
 UNSEEN = 0.35  # an unseen cell weighs this share of the count that the prior expects there
@@ -26,7 +26,7 @@ class Factors:
 
 
 def covariance(outputs: Array, probabilities: Array) -> Array:
-    """Of O under these probabilities of the tokens, kept positive definite. hᵀ·this·h is h's variance in logits."""
+    """Of O over the tokens, kept positive definite. hᵀ·this·h is the variance of h's logits."""
     centred = outputs - probabilities @ outputs
     spread = gram(centred * probabilities[:, None], centred)
     return spread + (1e-3 * np.diag(spread).mean() + 1e-9) * np.eye(len(spread))

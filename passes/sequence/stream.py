@@ -6,9 +6,11 @@ import numpy as np
 
 from tru_py.core.aliases import Array
 from tru_py.core.corpus import Corpus
-from tru_py.core.threads import evenly
+from tru_py.core.threads import evenly, kernel
 
 _SAMPLED_RUN = 4096  # tokens
+# Induction predicts a token that repeats a recent trigram, so it counts for this share of a fresh one.
+REPEAT_SHARE, REPEAT_REACH = 0.25, 400
 
 
 def around(runs: Sequence[slice], total: int) -> list[slice]:
@@ -39,3 +41,19 @@ def behind(ids: Array, boundary: int, offsets: int) -> Array:
     """(positions, offsets): the tokens 1, 2, ... back. Looking back stops at a boundary token."""
     steps = np.minimum(since(ids, boundary)[:, None], np.arange(1, offsets + 1, dtype=np.int32))
     return ids[np.arange(len(ids), dtype=np.int32)[:, None] - steps]
+
+
+@kernel
+def _mark_repeats(ids: Array, reach: int, latest: Array, marks: Array) -> None:
+    for at in range(2, len(ids)):
+        code = (np.int64(ids[at - 2]) * 1_000_003 + ids[at - 1]) * 1_000_003 + ids[at]
+        slot = (code * 0x2545F4914F6CDD1D >> 32) & len(latest) - 1
+        last, latest[slot] = latest[slot], at
+        marks[at] = last > 0 and at - last <= reach and ids[last] == ids[at] and ids[last - 1] == ids[at - 1]
+
+
+def repeats(ids: Array) -> Array:
+    """Which tokens end three that also occurred within REPEAT_REACH positions. A hash collision hides a few."""
+    marks = np.zeros(len(ids), bool)
+    _mark_repeats(np.array(ids, np.int32), REPEAT_REACH, np.zeros(1 << 14, np.int64), marks)
+    return marks

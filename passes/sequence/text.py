@@ -17,8 +17,8 @@ from tru_py.passes.sequence.components.window import Window
 from tru_py.passes.sequence.shape import Shape
 from tru_py.tokenizing.words import is_of_nodes
 
-OFFSETS = (Offset(1, rate=2.0, gain=0.75), Offset(2, rate=1.4, gain=0.75), Offset(3, rate=1.1, gain=0.7))
-WINDOW = Window(keep=0.92, rate=0.45, gain=0.95)
+OFFSETS = (Offset(1, rate=2.2, gain=0.75), Offset(2, rate=1.5, gain=0.75), Offset(3, rate=1.2, gain=0.7))
+WINDOW = Window(keep=0.92, rate=0.5, gain=0.95)
 TOPIC_CACHE = Retrieval(
     "topic cache",
     "brings back the rare tokens of the passage, and so its topic",

@@ -1,4 +1,4 @@
-"""What the parts of a model are for: named residual subspaces, and the heads and neurons that connect them."""
+"""What the parts of a model are for: named residual subspaces, and the heads and neurons between them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

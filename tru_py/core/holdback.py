@@ -18,16 +18,16 @@ def _generator(*content: Array) -> np.random.Generator:
     return np.random.default_rng(int.from_bytes(digest.digest()[:8]))
 
 
-def held_runs(corpus: Corpus) -> list[slice]:
+def held_runs(corpus: Corpus, most_stretches: int = 8) -> list[slice]:
     """The held-back runs of a stream: a twentieth of it, up to MAX_HELD_TOKENS, spread evenly.
 
-    Runs come in up to eight stretches, so that little of a held-back document stays in the rest.
+    Runs come in a few stretches, so that little of a held-back document stays in the rest.
     """
     total = len(corpus.ids)
     held = min(total // 20, MAX_HELD_TOKENS)
     if held < 2:
         return []
-    stretches = int(np.clip(held // (2 * RUN), 1, 8))
+    stretches = int(np.clip(held // (2 * RUN), 1, most_stretches))
     runs = []
     for index in range(stretches):
         stop = total * (2 * index + 1) // (2 * stretches) + held // stretches // 2

@@ -63,7 +63,7 @@ class Model:
     norm_epsilon: float
     context_length: int
     anatomy: Anatomy = field(default_factory=Anatomy)
-    # How each matrix is stored, by its field's name ("embedding", "gate", ...): "f16", "q8_0", "q4_0", or f32.
+    # How each matrix is stored, by its field's name ("embedding", "gate", ...): a key of KINDS, else f32.
     storage: Mapping[str, str] = field(default_factory=dict)
     sampling: Mapping[str, float] = field(default_factory=dict)  # defaults, by the fields of Sampling
 

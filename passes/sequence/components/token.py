@@ -8,7 +8,7 @@ from tru_py.passes.sequence.prompt import Prompt
 from tru_py.passes.sequence.solution import Solution
 
 # Held-back text cannot show that seen text is recalled, so the gains of counted states have a floor.
-COUNTED = Gain(0.95, floor=0.8)
+COUNTED = Gain(0.9, floor=0.75)
 
 
 class Token(Component):
