@@ -1,4 +1,4 @@
-"""tru eval links, tru eval walks and tru eval pussy"""
+"""tru eval links, tru eval walks, tru eval histories and tru eval pussy"""
 
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -22,15 +22,18 @@ _LINK_MEASURES = {
 }
 
 
-def _shown(estimate: "Estimate | None") -> str | None:
+def _shown(estimate: "Estimate | None", decimals: int = 3) -> str | None:
     if estimate is None:
         return None
-    form = ".3f" if estimate.value < 10 else ".1f" if estimate.value < 1e6 else ".2g"
+    form = f".{decimals}f" if estimate.value < 10 else ".1f" if estimate.value < 1e6 else ".2g"
     return f"{estimate.value:{form}} ({estimate.low:{form}}–{estimate.high:{form}})"
 
 
-def _report(result: Any, measures: Mapping[str, str], split: str) -> None:
-    rows = [[name, *(_shown(row.get(measure)) for measure in measures)] for name, row in result.rows.items()]
+def _report(result: Any, measures: Mapping[str, str], split: str, decimals: int = 3) -> None:
+    rows = [
+        [name, *(_shown(row.get(measure), decimals) for measure in measures)]
+        for name, row in result.rows.items()
+    ]
     say_table(["", *measures.values()], rows)
     say(f"\n{split}: {counted(result.counts)}. 95% bootstrap intervals.")
     for note in result.notes:
@@ -41,7 +44,7 @@ def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in (
         json_option,
         click.option("--encoding", metavar="NAME", help="The file's encoding. Detected by default."),
-        click.option("--columns", metavar="ROLES", help="A link table's columns, as in source,target,time."),
+        click.option("--columns", metavar="ROLES", help="A table's columns, as in source,target,time."),
         click.option("-o", "--output", metavar="MODEL.gguf", help="Keep the model of the training part."),
         click.option("--size", metavar="SIZE", help="Cap the model's file, as in 24MB."),
         click.option(
@@ -95,6 +98,26 @@ def eval_walks_command(inputs: tuple[str, ...], as_json: bool, **options: Any) -
     else:
         split = "Walks sampled from the links" if result.sampled else "A random tenth held out"
         _report(result, {"mrr": "MRR", "perplexity": "perplexity"}, split)
+
+
+@click.command("histories")
+@_shared_options
+@click.option("--date", metavar="WHEN", help="Compile the rows before this date or time, and test after it.")
+def eval_histories_command(inputs: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Compile users' earlier items, and rank each user's next one beside the usual recommenders.
+
+    \b
+    Example:
+      tru eval histories ratings.csv
+      tru eval histories orders.csv --date 2024-06-01
+    """
+    with progress():
+        result = tru_py.evaluate_histories(inputs, **options)
+    if as_json:
+        say_json(result)
+    else:
+        split = "Each user's last item held out" if options["date"] is None else "Split by date"
+        _report(result, {"hits@10": "hit rate@10", "ndcg@10": "NDCG@10"}, split, decimals=4)
 
 
 @click.command("pussy")

@@ -8,7 +8,12 @@ import click
 from tru_py.cli.certify import certify_command
 from tru_py.cli.compile import compile_command
 from tru_py.cli.eval_ct0 import eval_ct0_command
-from tru_py.cli.eval_graphs import eval_links_command, eval_pussy_command, eval_walks_command
+from tru_py.cli.eval_graphs import (
+    eval_histories_command,
+    eval_links_command,
+    eval_pussy_command,
+    eval_walks_command,
+)
 from tru_py.cli.eval_text import eval_text_command
 from tru_py.cli.generate import generate_command
 from tru_py.cli.inspect import inspect_command
@@ -73,5 +78,6 @@ tru.add_command(certify_command)
 tru.add_command(suggest_command)
 evaluate.add_command(eval_links_command)
 evaluate.add_command(eval_walks_command)
+evaluate.add_command(eval_histories_command)
 evaluate.add_command(eval_pussy_command)
 tru.add_command(train_command)

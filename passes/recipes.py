@@ -10,11 +10,15 @@ from tru_py.core.options import Options
 from tru_py.passes.common.clifford import in_hermitian_form, with_attention
 
 
-def _plain(data: Corpus | Links, options: Options) -> Compiled:
+def _plain(data: Corpus | Links | Histories, options: Options) -> Compiled:
     if options.recipe == "ct0":
         from tru_py.passes.ct0.recipe import compile_ct0
 
-        return compile_ct0(data, options)
+        return compile_ct0(data.corpus() if isinstance(data, Histories) else data, options)
+    if isinstance(data, Histories):
+        from tru_py.passes.sequence.histories.recipe import compile_histories
+
+        return compile_histories(data, options)
     if isinstance(data, Links):
         from tru_py.passes.links.recipe import compile_links
 
@@ -25,7 +29,7 @@ def _plain(data: Corpus | Links, options: Options) -> Compiled:
 
 
 def run_recipe(data: Corpus | Links | Histories, options: Options) -> Compiled:
-    compiled = _plain(data.corpus() if isinstance(data, Histories) else data, options)
+    compiled = _plain(data, options)
     model = compiled.model
     if options.recipe == "ct0" and options.attention != "dot":
         model = in_hermitian_form(model)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from tru_py.compiler import compile as compile
     from tru_py.core.errors import TruError as TruError
     from tru_py.evaluation.ct0 import evaluate_ct0 as evaluate_ct0
+    from tru_py.evaluation.histories import evaluate_histories as evaluate_histories
     from tru_py.evaluation.links import evaluate_links as evaluate_links
     from tru_py.evaluation.pussy import evaluate_pussy as evaluate_pussy
     from tru_py.evaluation.text import evaluate_text as evaluate_text
@@ -32,6 +33,7 @@ _HOMES = {
     "inspect": "inspection.overview",
     "evaluate_ct0": "evaluation.ct0",
     "certify": "certification.verify",
+    "evaluate_histories": "evaluation.histories",
     "evaluate_links": "evaluation.links",
     "evaluate_pussy": "evaluation.pussy",
     "evaluate_walks": "evaluation.walks",

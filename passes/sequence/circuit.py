@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 from tru_py.core.model import ALIGNMENT, aligned
 from tru_py.passes.common.sizing import off_super_block
 from tru_py.passes.sequence.attention import Table
-from tru_py.passes.sequence.components.base import Component, Gain, Gains, Term
-from tru_py.passes.sequence.prompt import Prompt
+from tru_py.passes.sequence.components.base import ComponentOf, Gain, Gains, Term
 from tru_py.passes.sequence.residual import Residual
 from tru_py.passes.sequence.shape import Shape
 from tru_py.storage.tensors import bytes_per_weight
@@ -24,10 +24,10 @@ _STORAGE = {
 class Circuit:
     """In a block, components with heads come before those with neurons, as they run."""
 
-    blocks: Sequence[Sequence[Component]]
+    blocks: Sequence[Sequence[ComponentOf]]
     shape: Shape
 
-    def __iter__(self) -> Iterator[Component]:
+    def __iter__(self) -> Iterator[ComponentOf]:
         return (component for block in self.blocks for component in block)
 
     @cached_property
@@ -78,7 +78,7 @@ class Circuit:
         wedge = 4 * self.heads * (size**2 + ALIGNMENT) if attention == "clifford" else 0
         return (column + 4 * (2 * len(self.blocks) + 1)) * self.residual.width + len(self.blocks) * wedge
 
-    def terms(self, prompt: Prompt, gains: Gains) -> list[Term]:
+    def terms(self, prompt: Any, gains: Gains) -> list[Term]:
         found: list[Term] = []
         for part in self:
             found += part.terms(prompt, found, gains)

@@ -1,6 +1,7 @@
 """Lowering a circuit, its solution and its gains to a llama."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -33,8 +34,12 @@ def _shared_tables(solution: Solution) -> tuple[Array, Array]:
 
 
 def lower(circuit: Circuit, solution: Solution, gains: Gains) -> Model:
+    return assemble(circuit, solution, gains, *_shared_tables(solution))
+
+
+def assemble(circuit: Circuit, solution: Any, gains: Gains, embedding: Array, unembedding: Array) -> Model:
+    """Have each component fill in its allotment, and its part of these two tables."""
     residual, shape = circuit.residual, circuit.shape
-    embedding, unembedding = _shared_tables(solution)
     blocks: list[Block] = []
     parts: list[Head | Units] = []
     written: set[str] = set()

@@ -88,7 +88,7 @@ def _improve_rows(
 
 
 @dataclass(frozen=True, eq=False)
-class _Side:
+class Side:
     """One half of the problem. An unseen cell weighs unseen[row] times the other side's unseen[column]."""
 
     weights: csr_array  # what a seen cell weighs beyond that
@@ -97,7 +97,7 @@ class _Side:
     ridges: Array
 
 
-def _sides(mixed: KneserNey) -> tuple[_Side, _Side]:
+def _sides(mixed: KneserNey) -> tuple[Side, Side]:
     ratios, states = mixed.ratios, rows_of(mixed.ratios)
     expected = UNSEEN * mixed.totals * mixed.backoffs
     unseen = expected[states] * mixed.prior[ratios.indices]
@@ -107,12 +107,12 @@ def _sides(mixed: KneserNey) -> tuple[_Side, _Side]:
     by_state = ridge * ((mixed.totals + 1) / 10) ** 0.4
     by_token = ridge * ((mixed.prior * mixed.totals[: len(mixed.prior)].sum() + 1) / 10) ** 0.5
     return (
-        _Side(weights, targets.data, expected, by_state),
-        _Side(weights.T.tocsr(), targets.T.tocsr().data, mixed.prior, by_token),
+        Side(weights, targets.data, expected, by_state),
+        Side(weights.T.tocsr(), targets.T.tocsr().data, mixed.prior, by_token),
     )
 
 
-def _solve(side: _Side, rows: Array, other: _Side, others: Array, stride: float) -> Array:
+def solve_side(side: Side, rows: Array, other: Side, others: Array, stride: float) -> Array:
     """Better `rows` for fixed `others`, found in the basis where the unseen cells' term is diagonal."""
     weighted = others * np.sqrt(other.unseen)[:, None]
     strengths, basis = (part.astype(np.float32) for part in np.linalg.eigh(gram(weighted, weighted)))
@@ -144,8 +144,8 @@ def first_factors(mixed: KneserNey, rank: int) -> tuple[Factors, dict[str, Any]]
 def refine(mixed: KneserNey, factors: Factors, sweeps: int) -> Factors:
     """Alternate between the two sides, ending on the states."""
     by_state, by_token = _sides(mixed)
-    states, outputs = _solve(by_state, factors.states, by_token, factors.outputs, 1.0), factors.outputs
+    states, outputs = solve_side(by_state, factors.states, by_token, factors.outputs, 1.0), factors.outputs
     for left in range(sweeps, 0, -1):
-        outputs = _solve(by_token, outputs, by_state, states, OVERSHOOT)
-        states = _solve(by_state, states, by_token, outputs, OVERSHOOT if left > 1 else 1.0)
+        outputs = solve_side(by_token, outputs, by_state, states, OVERSHOOT)
+        states = solve_side(by_state, states, by_token, outputs, OVERSHOOT if left > 1 else 1.0)
     return Factors(states, outputs)

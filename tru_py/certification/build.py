@@ -40,7 +40,7 @@ def tool() -> str:
     return f"tru {version('tru-py')}"
 
 
-def _is_directed(data: Corpus | Links) -> bool:
+def _is_directed(data: Corpus | Links | Histories) -> bool:
     """Text has an order. A graph is undirected when xᵀAy = yᵀAx for random x and y."""
     if not isinstance(data, Links):
         return True
@@ -62,8 +62,7 @@ def _directed_heads(model: Model) -> list[HeadClaim]:
 def _build(compiled: Compiled, read: Input, **provenance: Any) -> Container:
     container = encode(compiled.model)
     model = decode(container)  # the weights as a reader will get them
-    data = read.data.corpus() if isinstance(read.data, Histories) else read.data
-    sample, directed = sample_probes(data), _is_directed(data)
+    sample, directed = sample_probes(read.data), _is_directed(read.data)
     with serial_blas():
         probes = run_probes(Forward(model), model.vocabulary.opened(sample.phrases))
         directed_heads = _directed_heads(model) if directed else []

@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from tru_py.core.aliases import Array
 from tru_py.core.corpus import Corpus
+from tru_py.core.histories import Histories
 from tru_py.core.links import Links
 
 PROBES = 32
@@ -72,8 +73,17 @@ def _from_corpus(corpus: Corpus) -> ProbeSample:
     )
 
 
-def sample_probes(data: Corpus | Links) -> ProbeSample:
-    if isinstance(data, Links):
+def _from_histories(histories: Histories) -> ProbeSample:
+    """Phrases of the input would be pieces of a user's history, which the file must not hold."""
+    popular = np.argsort(-histories.uses, kind="stable")[: np.count_nonzero(histories.uses)]
+    phrases = sliding_window_view(np.resize(popular, min(len(popular), PROBES) + 2), 3)
+    return ProbeSample(phrases, "the most popular items, in threes by rank")
+
+
+def sample_probes(data: Corpus | Links | Histories) -> ProbeSample:
+    if isinstance(data, Histories):
+        sample = _from_histories(data)
+    elif isinstance(data, Links):
         sample = ProbeSample(_commonest(np.column_stack([data.sources, data.targets])), "links of the input")
     else:
         sample = _from_corpus(data)

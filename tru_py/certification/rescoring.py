@@ -12,6 +12,7 @@ from tru_py.core.links import Links
 from tru_py.core.options import Options
 from tru_py.core.progress import stage
 from tru_py.core.threads import serial_blas
+from tru_py.metrics.histories import rescore_histories
 from tru_py.metrics.links import rescore_links
 from tru_py.metrics.text import score_text
 from tru_py.metrics.walks import rescore_walks
@@ -57,7 +58,7 @@ def rescored(subject: Subject, data: Any, reading: Reading) -> list[Check]:
         with stage("scores"):
             scores = rescore_links(model, read.data)
     elif isinstance(read.data, Histories):
-        scores = rescore_walks(model, read.data.corpus().ids)
+        scores = rescore_histories(model, read.data)
     elif is_of_nodes(model.vocabulary):
         scores = rescore_walks(model, read.data.ids)
     else:

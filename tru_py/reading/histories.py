@@ -13,6 +13,15 @@ from tru_py.reading.times import seconds
 from tru_py.tokenizing.words import FIRST_WORD, node_vocabulary
 
 
+def histories_input(histories: Histories, names: pl.Series, notes: tuple[str, ...] = ()) -> Input:
+    """`names` are the items'."""
+    given = [array for array in (histories.times, histories.ratings) if array is not None]
+    arrays = (histories.starts, histories.items, *given, np.array([histories.times is None]))
+    digest = content_digest(pl.concat([names, pl.Series(histories.users, dtype=pl.String)]), *arrays)
+    counts = {"users": len(histories.users), "items": len(names), "rows": len(histories.items)}
+    return Input("histories", histories, digest, counts, notes)
+
+
 def read_histories(tables: list[Table], reading: Reading, vocabulary: Vocabulary | None) -> Input:
     """Users are sorted by name. With `vocabulary`, an item that it lacks is the unknown token."""
     frame, _ = read_rows(tables, reading, of_histories=True)
@@ -26,7 +35,4 @@ def read_histories(tables: list[Table], reading: Reading, vocabulary: Vocabulary
     ratings = frame["weight"].to_numpy().astype(np.float32) if "weight" in frame else None  # null is NaN
     vocabulary = vocabulary or node_vocabulary(names.to_list())
     histories = Histories(vocabulary, users.to_list(), starts, items, times, ratings)
-    given = [array for array in (times, ratings) if array is not None]
-    digest = content_digest(pl.concat([names, users]), starts, items, *given, np.array([times is None]))
-    counts = {"users": len(users), "items": len(names), "rows": len(items)}
-    return Input("histories", histories, digest, counts, (*notes_of(tables), *notes))
+    return histories_input(histories, names, (*notes_of(tables), *notes))

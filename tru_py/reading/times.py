@@ -1,12 +1,14 @@
 """Times, as numbers or as dates in the common spellings."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import repeat, takewhile
 
 import polars as pl
 from dateutil.parser import parse
 
+from tru_py.core.aliases import Array
 from tru_py.core.errors import TruError
 from tru_py.reading.columns import Columns
 from tru_py.reading.numbers import read_numbers, readings
@@ -78,6 +80,17 @@ def unix_unit(times: pl.Series) -> float | None:
 
 def seconds(times: pl.Series) -> pl.Series:
     return times.dt.epoch("us") / 1e6 if times.dtype == pl.Datetime else times.cast(pl.Float64)
+
+
+def moment_among(text: str, times: Array) -> float:
+    """A date, or one of a table's own numbers, on the scale of the table's `times`."""
+    with suppress(ValueError):
+        return float(text)
+    day_first, month_first = _instants(pl.Series([text]), _ORDERS)
+    moments = {*seconds(day_first), *seconds(month_first)} - {None}
+    if len(moments) != 1:
+        raise TruError(f"cannot read the date {text!r}; write it like 2024-01-31 or 2024-01-31 09:30")
+    return moments.pop() * (unix_unit(pl.Series(times)) or 1)
 
 
 def read_times(columns: Columns, column: pl.Series, spelling: str | None, alone: bool) -> pl.Series:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from tru_py.passes.sequence.shape import Shape
 from tru_py.passes.sequence.solution import Solution
 
 Gains = Mapping[str, float]
+Solved = TypeVar("Solved")
+Asked = TypeVar("Asked")
 
 
 @dataclass(frozen=True)
@@ -73,8 +76,8 @@ class Allotment:
         return HeadWeights(block.query[rows], block.key[rows], block.value[rows], block.output.T[rows])
 
 
-class Component(ABC):
-    """One mechanism. Its terms and its lowered weights must give the same logits."""
+class ComponentOf(ABC, Generic[Solved, Asked]):
+    """One mechanism, over a recipe's solution and prompts. Its terms and its weights give the same logits."""
 
     name: str
     has_head = False
@@ -96,8 +99,11 @@ class Component(ABC):
         return 0
 
     @abstractmethod
-    def terms(self, prompt: Prompt, earlier: Sequence[Term], gains: Gains) -> list[Term]:
+    def terms(self, prompt: Asked, earlier: Sequence[Term], gains: Gains) -> list[Term]:
         """`earlier` are the terms of the components before it. Most need neither those nor `gains`."""
 
     @abstractmethod
-    def lower(self, solution: Solution, gains: Gains, allotment: Allotment) -> Sequence[Head | Units]: ...
+    def lower(self, solution: Solved, gains: Gains, allotment: Allotment) -> Sequence[Head | Units]: ...
+
+
+Component = ComponentOf[Solution, Prompt]  # of a model of text or walks

@@ -1,0 +1,1 @@
+"""The passes that solve a sequence model of users' histories: spec/histories.md."""

@@ -1,0 +1,92 @@
+"""Ingest: the counts of a table that the other passes read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from tru_py.core.aliases import Array
+from tru_py.core.histories import Histories
+from tru_py.core.pairs import Pairs, count_pairs
+from tru_py.passes.common.sparse import rows_of
+
+REACH = 30  # rows; further pairs of an ordered history add little
+WIDEST_REACH, PAIR_BUDGET = 255, 300_000_000  # without an order all pairs count alike, as time allows
+GAP_POWER = 0.8
+TOPIC_BACKWARD = 0.4  # a topic is nearly symmetric, so a pair also counts this much in reverse
+TYPICAL_LENGTH, LENGTH_POWER = 6, 0.3  # a pair says less in a long history
+FLAT_LENGTH_POWER, FLAT_WEIGHT = 0.6, 0.5  # without an order, which gives a row about the same total
+MAX_CELLS, LEAST_NEIGHBOURS = 12_000_000, 64  # bound the spine's time and memory
+ROW_POWER, COLUMN_POWER, SMOOTHING = 0.5, 0.35, 3  # a transition is divided by its items' uses to these
+RARE = 0.3  # added to a weighted count under a logarithm
+HALF_LIFE = 0.05  # of the trend, as a share of the table's rows
+PSEUDO_ROWS = 5  # draw an item's own mean to the table's
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    together: csr_array  # what the spine factorises
+    transitions: Pairs  # normalised
+    channels: tuple[str, ...]  # the names of the transitions' channels
+    repeats: Mapping[str, Array]  # (tokens,) each: how readily an item comes back
+    priors: Mapping[str, Array]  # (tokens,) each
+
+
+def _item_means(histories: Histories, values: Array) -> Array:
+    """Each item's mean of a value of its rows, less the table's."""
+    sums = np.bincount(histories.items, values - values.mean(), len(histories.vocabulary))
+    return sums / (histories.uses + PSEUDO_ROWS)
+
+
+def _liking(histories: Histories) -> Array | None:
+    """Each row's rating in standard deviations, 0 where it has none. None if ratings do not differ."""
+    if histories.ratings is None:
+        return None
+    rated = np.isfinite(histories.ratings)
+    given = histories.ratings[rated].astype(float)
+    if not rated.any() or given.min() == given.max():
+        return None
+    return np.where(rated, np.clip((histories.ratings - given.mean()) / given.std(), -3, 3), 0)
+
+
+def _priors(histories: Histories, ordered: bool, liking: Array | None) -> dict[str, Array]:
+    weights = {"popularity": np.ones(len(histories.items))}
+    if ordered:
+        weights["late popularity"] = 1 / (histories.ages + 1)
+    if histories.times is not None:
+        _, moments, rows = np.unique(histories.times, return_inverse=True, return_counts=True)
+        weights["trend"] = 0.5 ** ((1 - np.cumsum(rows) / rows.sum()) / HALF_LIFE)[moments]
+    tokens = len(histories.vocabulary)
+    priors = {name: np.log(np.bincount(histories.items, own, tokens) + RARE) for name, own in weights.items()}
+    return priors if liking is None else priors | {"rating": _item_means(histories, liking)}
+
+
+def _channels(histories: Histories, ordered: bool, liking: Array | None) -> dict[str, tuple[Array, Array]]:
+    """The weights of each by gap and by row. A pair has two rows, so each takes half of a power."""
+    lengths = (histories.lengths[histories.owners] / TYPICAL_LENGTH).astype(np.float32)
+    if ordered:
+        gaps, by_row = np.arange(-REACH, REACH + 1), lengths ** (-LENGTH_POWER / 2)
+        near = np.maximum(np.abs(gaps), 1) ** -GAP_POWER
+        main, by_gap = near * (gaps > 0), {"together": near * np.where(gaps > 0, 1, TOPIC_BACKWARD)}
+        by_gap |= {"later": main, "next": 1.0 * (gaps == 1), "earlier": near * (gaps < 0)}
+    else:
+        reach = int(np.clip(PAIR_BUDGET // (2 * len(lengths)), REACH, WIDEST_REACH))
+        main, by_row = np.full(2 * reach + 1, FLAT_WEIGHT), lengths ** (-FLAT_LENGTH_POWER / 2)
+        by_gap = {"together": main, "beside": main}
+    channels = {name: (weights, by_row) for name, weights in by_gap.items()}
+    return channels if liking is None else channels | {"liked": (main, by_row * (liking >= 0))}
+
+
+def ingest(histories: Histories, ordered: bool, repeating: bool) -> Counts:
+    liking, tokens = _liking(histories), len(histories.vocabulary)
+    channels = _channels(histories, ordered, liking)
+    by_gap, by_row = map(np.column_stack, zip(*channels.values(), strict=True))
+    pairs = count_pairs(histories, by_gap, by_row, max(MAX_CELLS // tokens, LEAST_NEIGHBOURS))
+    together, uses = pairs.matrix(pairs.values[:, 0].copy()), (histories.uses + SMOOTHING).astype(np.float32)
+    scales = (uses**-ROW_POWER)[rows_of(together)] * (uses**-COLUMN_POWER)[pairs.columns]
+    transitions = Pairs(pairs.starts, pairs.columns, pairs.values[:, 1:] * scales[:, None])
+    repeats = (
+        {"repeat": np.ones(tokens), "staple": _item_means(histories, histories.returns)} if repeating else {}
+    )
+    return Counts(together, transitions, tuple(channels)[1:], repeats, _priors(histories, ordered, liking))
