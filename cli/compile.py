@@ -39,14 +39,20 @@ def _describe(summary: "Summary") -> list[tuple[str, str]]:
         baselines = ", ".join(f"{name} {value:,.4g}" for name, value in score.baselines.items())
         interval = " [{:,.4g} to {:,.4g}]".format(*score.interval) if score.interval else ""
         lines.append(("score", f"{score.measure} {score.value:,.4g}{interval} ({baselines}) on {score.data}"))
-    if summary.format == "text":
+    node = "ITEM" if summary.histories else "NODE"
+    if summary.histories:
+        lines.append(
+            ("users", f"{summary.histories} holds their names and histories; the model holds neither")
+        )
+        lines.append(("run", f"tru suggest {model} USER"))
+    elif summary.format == "text":
         lines.append(("run", f'tru generate {model} "PROMPT"'))
     else:
         lines.append(("run", f"tru suggest {model} NODE"))
     if summary.attention == "clifford":
         lines.append(("", CLIFFORD_NOTE))
     else:
-        ask = '-n 64 -p "PROMPT"' if summary.format == "text" else "-n 1 -p NODE"
+        ask = '-n 64 -p "PROMPT"' if summary.format == "text" else f"-n 1 -p {node}"
         lines.append(("", f"llama-completion -m {model} -no-cnv {ask}"))
     return lines
 

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from tru_py.inspection.overview import inspect as inspect
     from tru_py.storage.llama import load as load
     from tru_py.suggestions import Suggester as Suggester
+    from tru_py.suggestions import similar as similar
     from tru_py.suggestions import suggest as suggest
     from tru_py.training.answers import score_answers as score_answers
     from tru_py.training.trainer import train as train
@@ -38,6 +39,7 @@ _HOMES = {
     "evaluate_pussy": "evaluation.pussy",
     "evaluate_walks": "evaluation.walks",
     "Suggester": "suggestions",
+    "similar": "suggestions",
     "suggest": "suggestions",
     "evaluate_text": "evaluation.text",
     "generate": "generation",

@@ -7,15 +7,17 @@ from typing import Any
 
 from tru_py.certification.shipping import compile_input
 from tru_py.core.aliases import PathLike
-from tru_py.core.compiled import Score
+from tru_py.core.compiled import Compiled, Score
 from tru_py.core.errors import TruError
+from tru_py.core.histories import Histories
 from tru_py.core.options import Options, parse_size
 from tru_py.core.progress import timed
 from tru_py.core.shards import spread_over
 from tru_py.reading.folders import Selection
 from tru_py.reading.inputs import listed, read_input
-from tru_py.reading.request import Reading
-from tru_py.storage.outputs import GGUF, check_output
+from tru_py.reading.request import Input, Reading
+from tru_py.storage.histories import beside, write_histories
+from tru_py.storage.outputs import GGUF, HISTORIES, check_output, replacing
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,17 @@ class Summary:
     bytes: int
     scores: tuple[Score, ...]
     seconds: Mapping[str, float]  # by stage
+    histories: str | None = None  # the file beside the model that holds its users
+
+
+def _write(read: Input, output: str, options: Options, sources: Sequence[Any]) -> Compiled:
+    """The model, and beside it the users' histories if it has any. A failure leaves both old files intact."""
+    if not isinstance(read.data, Histories):
+        return compile_input(read, output, options)
+    check_output(beside(output), HISTORIES, sources)
+    with replacing(beside(output), HISTORIES) as scratch:
+        write_histories(read.data, scratch)
+        return compile_input(read, output, options)
 
 
 def compile(
@@ -73,7 +86,7 @@ def compile(
     written = None if dry_run or output is None else os.fspath(output)
     with spread_over(scheduler), timed() as seconds:
         read = read_input(sources, reading, output)
-        compiled = None if written is None else compile_input(read, written, options)
+        compiled = None if written is None else _write(read, written, options, sources)
     return Summary(
         output=written,
         format=read.format,
@@ -87,4 +100,5 @@ def compile(
         bytes=os.path.getsize(written) if written else 0,
         scores=compiled.scores if compiled else (),
         seconds=seconds,
+        histories=beside(written) if written and isinstance(read.data, Histories) else None,
     )

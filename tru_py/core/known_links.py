@@ -20,6 +20,11 @@ OF_WALKS = "tokenizer.tru.walks"  # present where the links are the steps of wal
 MAX_LINKS = 100_000_000
 
 
+def is_of_items(vocabulary: Vocabulary) -> bool:
+    """Whether a vocabulary of nodes came from users' histories. No other lacks its links."""
+    return KEY not in vocabulary.entries
+
+
 def with_known_links(vocabulary: Vocabulary, sources: Array, targets: Array) -> Vocabulary:
     gaps = np.diff(np.sort(sources.astype(np.int64) * len(vocabulary) + targets), prepend=0)
     planes = gaps[gaps > 0].astype("<i8").view(np.uint8).reshape(-1, 8).T

@@ -1,5 +1,6 @@
 """Weighted counts of the pairs of items that share a history, in time that is linear in the rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,18 +26,27 @@ class Pairs:
         return csr_array((values, self.columns, self.starts), shape=(len(self.starts) - 1,) * 2)
 
 
+@dataclass(frozen=True, eq=False)
+class Channel:
+    """Rows a and b of one history add by_row[a] · by_row[b] · by_gap[b − a] to the cell of their items."""
+
+    by_gap: Array  # with the gap 0 in its middle
+    by_row: Array
+    by_tie: float = 0.0  # added to by_gap where the two rows have the same time
+
+
 @kernel
 def _count(
     edges: Array,
     rows: Array,
-    table: tuple[Array, Array, Array],
-    by_gap: Array,
-    by_row: Array,
+    table: tuple[Array, Array, Array, Array],
+    weights: tuple[Array, Array, Array],
     slots: Array,
     found: tuple[Array, Array, Array],
 ) -> None:
     """Item i has rows[edges[i] : edges[i + 1]]. `slots` holds the cell in which each token was last counted."""
-    (items, owners, starts), (stops, columns, values) = table, found
+    items, owners, starts, times = table
+    (by_gap, by_row, by_tie), (stops, columns, values) = weights, found
     reach, cells = len(by_gap) // 2, 0
     for item in range(len(stops)):
         first = cells
@@ -50,9 +60,10 @@ def _count(
                     cell = slots[items[other]] = cells
                     columns[cell] = items[other]
                     cells += 1
-                for channel in range(by_gap.shape[1]):
-                    weight = by_row[row, channel] * by_row[other, channel]
-                    values[cell, channel] += weight * by_gap[other - row + reach, channel]
+                tied = np.float32(times[row] == times[other])
+                for channel in range(len(by_tie)):
+                    weight = by_gap[other - row + reach, channel] + tied * by_tie[channel]
+                    values[cell, channel] += weight * by_row[row, channel] * by_row[other, channel]
         stops[item] = cells
 
 
@@ -64,29 +75,25 @@ def _strongest(stops: Array, strengths: Array, most: int) -> Array:
     return kept
 
 
-def count_pairs(histories: Histories, by_gap: Array, by_row: Array, most: int | None = None) -> Pairs:
-    """In each channel, rows a and b of one history add by_row[a] · by_row[b] · by_gap[b − a] to their cell.
-
-    `by_gap` is (gaps, channels), with the gap 0 in its middle. An item keeps the `most` cells that stand
-    furthest above their noise in the first channel.
-    """
-    tokens, gaps = len(histories.vocabulary), len(by_gap)
+def count_pairs(histories: Histories, channels: Sequence[Channel], most: int | None = None) -> Pairs:
+    """An item keeps the `most` cells that stand furthest above their noise in the first channel."""
+    tokens, gaps = len(histories.vocabulary), len(channels[0].by_gap)
     rows = np.argsort(histories.items, kind="stable").astype(np.int32)
     edges, noise = np.append(0, np.cumsum(histories.uses)), np.sqrt(histories.uses + 1, dtype=np.float32)
-    table = (
-        histories.items.astype(np.int32, copy=False),
-        histories.owners,
-        histories.starts.astype(np.int64),
+    times = np.zeros(len(rows)) if histories.times is None else histories.times
+    table = (histories.items, histories.owners, histories.starts.astype(np.int64), times)
+    weights = tuple(
+        np.stack([getattr(channel, name) for channel in channels], -1, dtype=np.float32)
+        for name in ("by_gap", "by_row", "by_tie")
     )
-    by_gap, by_row = (np.ascontiguousarray(weights, np.float32) for weights in (by_gap, by_row))
     pairs = np.bincount(histories.items, np.minimum(histories.lengths, gaps)[histories.owners], tokens)
     cuts = np.unique([0, *np.searchsorted(np.cumsum(pairs), np.arange(0, pairs.sum(), _PIECE)), tokens])
 
     def count(piece: slice) -> tuple[Array, Array, Array]:
         room = int(np.minimum(pairs[piece], tokens).sum())
         stops, columns = np.zeros(piece.stop - piece.start, np.int64), np.zeros(room, np.int32)
-        values, slots = np.zeros((room, by_gap.shape[1]), np.float32), np.full(tokens, -1, np.int32)
-        _count(edges[piece.start :], rows, table, by_gap, by_row, slots, (stops, columns, values))
+        values, slots = np.zeros((room, len(channels)), np.float32), np.full(tokens, -1, np.int32)
+        _count(edges[piece.start :], rows, table, weights, slots, (stops, columns, values))
         columns, values = columns[: stops[-1]], values[: stops[-1]]
         kept = _strongest(stops, values[:, 0] / noise[columns], most or tokens)
         return np.minimum(np.diff(stops, prepend=0), most or tokens), columns[kept], values[kept]

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from tru_py.core.aliases import Array
 from tru_py.core.histories import Histories
-from tru_py.core.pairs import count_pairs
+from tru_py.core.pairs import Channel, count_pairs
 from tru_py.core.prefixes import Prefixes
 from tru_py.core.threads import pieces
 
@@ -30,9 +30,9 @@ def popularity(histories: Histories) -> Recommender:
 
 def item_neighbours(histories: Histories) -> Recommender:
     """Normalised counts of nearby pairs, summed over the history with weights 1, ½, ⅓, ... from the newest."""
-    gaps = np.arange(-REACH, REACH + 1)[:, None]
+    gaps = np.arange(-REACH, REACH + 1)
     by_gap = np.maximum(np.abs(gaps), 1) ** -GAP_POWER * np.where(gaps > 0, 1, BACKWARD)
-    pairs = count_pairs(histories, by_gap, np.ones((len(histories.items), 1), np.float32))
+    pairs = count_pairs(histories, [Channel(by_gap, np.ones(len(histories.items), np.float32))])
     counts = pairs.matrix(pairs.values[:, 0])
     rows, columns = (
         (counts.sum(axis=axis) + SMOOTHING) ** -p for axis, p in ((1, ROW_POWER), (0, COLUMN_POWER))
@@ -45,16 +45,17 @@ def item_neighbours(histories: Histories) -> Recommender:
     return scores
 
 
-def ease(histories: Histories) -> dict[str, Recommender]:
-    """Steck's ridge regression of each item on the others, from the plain history and from one by 1/age."""
-    tokens, kept = len(histories.vocabulary), np.argsort(-histories.uses, kind="stable")[:EASE_ITEMS]
+def _held(prompts: Prefixes, tokens: int) -> csr_array:
+    matrix = prompts.matrix(np.ones(len(prompts.ages)), tokens)
+    matrix.sum_duplicates()
+    return matrix.sign()
 
-    def held(prompts: Prefixes) -> csr_array:
-        matrix = prompts.matrix(np.ones(len(prompts.ages)), tokens)
-        matrix.sum_duplicates()
-        return matrix.sign()
 
-    users = held(Prefixes(histories.items, histories.starts[:-1], histories.starts[1:]))[:, kept]
+def ease_weights(histories: Histories, most: int) -> tuple[Array, Array]:
+    """The `most` popular tokens, and Steck's ridge regression of each on the others: (from, to)."""
+    kept = np.argsort(-histories.uses, kind="stable")[:most]
+    whole = Prefixes(histories.items, histories.starts[:-1], histories.starts[1:])
+    users = _held(whole, len(histories.vocabulary))[:, kept]
     items, weights = users.T.tocsr(), np.empty((len(kept), len(kept)), np.float32)
     for piece in pieces(len(kept), 1024):
         weights[piece] = (items[piece] @ users).toarray()
@@ -66,6 +67,12 @@ def ease(histories: Histories) -> dict[str, Recommender]:
     for piece in pieces(len(kept), 1024):
         weights[: piece.stop, piece] += weights[piece, : piece.stop].T
     weights /= -diagonal
+    return kept, weights
+
+
+def ease(histories: Histories) -> dict[str, Recommender]:
+    """From the plain history, and from the history weighted by 1/age."""
+    tokens, (kept, weights) = len(histories.vocabulary), ease_weights(histories, EASE_ITEMS)
 
     def scores(weighted: csr_array) -> Array:
         found = np.zeros(weighted.shape, np.float32)
@@ -73,6 +80,6 @@ def ease(histories: Histories) -> dict[str, Recommender]:
         return found
 
     return {
-        "EASE": lambda prompts: scores(held(prompts)),
+        "EASE": lambda prompts: scores(_held(prompts, tokens)),
         "EASE, by recency": lambda prompts: scores(_by_recency(prompts, tokens)),
     }

@@ -11,8 +11,7 @@ from tru_py.reference.forward import Forward, rope_frequencies, rotate
 
 _LINEAR = 1e-4  # RMSNorm is a constant factor while mean squares stay below this share of its ε
 _POSITIONS = 512  # in one batch of the full forward
-_LOGITS = 2**22  # in one batch of prompts
-_LEAST_BATCH = 128  # prompts; fewer leave the product with the output head waiting on memory
+_PROMPTS, _LOGITS = 384, 2**24  # at most, in one batch of prompts
 
 
 def _odds_by_age(model: Model) -> Array | None:
@@ -38,7 +37,7 @@ class NextItem:
 
     def __init__(self, model: Model) -> None:
         self.model, self._forward, self._odds = model, Forward(model, np.float32), _odds_by_age(model)
-        self.batch = max(_LOGITS // len(model.embedding), _LEAST_BATCH)  # prompts that are best asked at once
+        self.batch = max(1, min(_PROMPTS, _LOGITS // len(model.embedding)))
         if self._odds is not None:
             block = model.blocks[0]
             self._value = csr_array(block.value * (block.attention_norm * model.norm_epsilon**-0.5))
@@ -61,12 +60,14 @@ class NextItem:
         return model.embedding[last] + (self._output @ mixed).T
 
     def _in_full(self, prompts: Prefixes) -> Array:
+        vocabulary = self.model.vocabulary
         residuals = np.empty((len(prompts), self.model.width), np.float32)
         for length in np.unique(prompts.lengths):
             same = np.flatnonzero(prompts.lengths == length)
             for piece in pieces(len(same), max(1, _POSITIONS // (length + 1))):
                 ids = prompts.items[prompts.firsts[same[piece], None] + np.arange(length)]
-                residuals[same[piece]] = self._forward.residual(self.model.vocabulary.opened(ids))[:, -1]
+                ids = vocabulary.opened(ids) if length else np.full((len(ids), 1), vocabulary.start)
+                residuals[same[piece]] = self._forward.residual(ids)[:, -1]
         return residuals
 
     def logits(self, prompts: Prefixes) -> Array:

@@ -29,8 +29,8 @@ def _asked_format(reading: Reading, vocabulary: Vocabulary | None) -> str | None
         return "text"
     if reading.format or reading.tokenizer or reading.text_field:
         return reading.format or "text"
-    if vocabulary is not None and known_links.KEY not in vocabulary.entries:
-        return "histories"  # no other model of nodes lacks its links
+    if vocabulary is not None and known_links.is_of_items(vocabulary):
+        return "histories"
     return ("histories" if names_histories(reading.columns) else "links") if reading.columns else None
 
 

@@ -8,7 +8,7 @@ from tru_py.reading.files import expand
 from tru_py.reading.layout import SEPARATORS, split_rows
 from tru_py.reading.request import Reading
 
-_HEADERS = {"source", "sources", "from", "node", "nodes", "name", "id"}
+_HEADERS = {"source", "sources", "from", "node", "nodes", "name", "id", "user", "users", "user_id", "userid"}
 
 
 def _query(line: str, known: Callable[[str], bool]) -> list[str]:

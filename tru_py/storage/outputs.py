@@ -23,8 +23,9 @@ PAGE = FileKind("a page of tru inspect", rb"(?s)<!doctype html>.*<title>tru insp
 PLOT = FileKind("a PNG picture", rb"\x89PNG")
 CHECKPOINT = FileKind("a checkpoint", rb'(?s).{8}\{"')
 SUGGESTIONS = FileKind(
-    "a list of suggestions", rb'source,rank,target,probability\r?\n|\[\{"source": .*"walk": '
+    "a list of suggestions", rb'source,rank,target,(probability|similarity)\r?\n|\[\{"source": .*"walk": '
 )
+HISTORIES = FileKind("a file of histories that tru wrote", b"tru histories 1\n")
 _HEAD = 1 << 16  # bytes
 
 

@@ -8,7 +8,8 @@ from scipy.sparse import csr_array
 
 from tru_py.core.aliases import Array
 from tru_py.core.histories import Histories
-from tru_py.core.pairs import Pairs, count_pairs
+from tru_py.core.pairs import Channel, Pairs, count_pairs
+from tru_py.metrics.item_baselines import ease_weights
 from tru_py.passes.common.sparse import rows_of
 
 REACH = 30  # rows; further pairs of an ordered history add little
@@ -19,6 +20,7 @@ TYPICAL_LENGTH, LENGTH_POWER = 6, 0.3  # a pair says less in a long history
 FLAT_LENGTH_POWER, FLAT_WEIGHT = 0.6, 0.5  # without an order, which gives a row about the same total
 MAX_CELLS, LEAST_NEIGHBOURS = 12_000_000, 64  # bound the spine's time and memory
 ROW_POWER, COLUMN_POWER, SMOOTHING = 0.5, 0.35, 3  # a transition is divided by its items' uses to these
+REGRESSED_ITEMS = 4000  # the most popular; the regression inverts a dense matrix of them
 RARE = 0.3  # added to a weighted count under a logarithm
 HALF_LIFE = 0.05  # of the trend, as a share of the table's rows
 PSEUDO_ROWS = 5  # draw an item's own mean to the table's
@@ -62,31 +64,48 @@ def _priors(histories: Histories, ordered: bool, liking: Array | None) -> dict[s
     return priors if liking is None else priors | {"rating": _item_means(histories, liking)}
 
 
-def _channels(histories: Histories, ordered: bool, liking: Array | None) -> dict[str, tuple[Array, Array]]:
-    """The weights of each by gap and by row. A pair has two rows, so each takes half of a power."""
+def _channels(histories: Histories, ordered: bool, liking: Array | None) -> dict[str, Channel]:
+    """The first is the spine's. A pair has two rows, so each takes half of a power of the length."""
     lengths = (histories.lengths[histories.owners] / TYPICAL_LENGTH).astype(np.float32)
+    reach = REACH if ordered else int(np.clip(PAIR_BUDGET // (2 * len(lengths)), REACH, WIDEST_REACH))
+    gaps = np.arange(-reach, reach + 1)
+    main = beside = Channel(np.full(len(gaps), FLAT_WEIGHT), lengths ** (-FLAT_LENGTH_POWER / 2))
+    channels = {"together": beside, "beside": beside}
     if ordered:
-        gaps, by_row = np.arange(-REACH, REACH + 1), lengths ** (-LENGTH_POWER / 2)
-        near = np.maximum(np.abs(gaps), 1) ** -GAP_POWER
-        main, by_gap = near * (gaps > 0), {"together": near * np.where(gaps > 0, 1, TOPIC_BACKWARD)}
-        by_gap |= {"later": main, "next": 1.0 * (gaps == 1), "earlier": near * (gaps < 0)}
-    else:
-        reach = int(np.clip(PAIR_BUDGET // (2 * len(lengths)), REACH, WIDEST_REACH))
-        main, by_row = np.full(2 * reach + 1, FLAT_WEIGHT), lengths ** (-FLAT_LENGTH_POWER / 2)
-        by_gap = {"together": main, "beside": main}
-    channels = {name: (weights, by_row) for name, weights in by_gap.items()}
-    return channels if liking is None else channels | {"liked": (main, by_row * (liking >= 0))}
+        near, by_row = np.maximum(np.abs(gaps), 1) ** -GAP_POWER, lengths ** (-LENGTH_POWER / 2)
+        main = Channel(near * (gaps > 0), by_row)
+        channels |= {
+            "together": Channel(near * np.where(gaps > 0, 1, TOPIC_BACKWARD), by_row),
+            "later": main,
+            "next": Channel(1.0 * (gaps == 1), by_row),
+            "earlier": Channel(near * (gaps < 0), by_row),
+        }
+    if histories.times is not None:
+        channels["at once"] = Channel(np.zeros(len(gaps)), main.by_row, by_tie=1.0)
+    if liking is not None:
+        channels["liked"] = Channel(main.by_gap, main.by_row * (liking >= 0))
+    return channels
+
+
+def _regressed(histories: Histories, cells: csr_array) -> Array:
+    """Each cell's weight in a regression of an item on the rest of a history, which counts like items once."""
+    kept, weights = ease_weights(histories, REGRESSED_ITEMS)
+    places = np.full(len(histories.vocabulary), len(kept), np.int32)
+    places[kept] = np.arange(len(kept))
+    return np.pad(weights, (0, 1))[places[rows_of(cells)], places[cells.indices]]
 
 
 def ingest(histories: Histories, ordered: bool, repeating: bool) -> Counts:
     liking, tokens = _liking(histories), len(histories.vocabulary)
     channels = _channels(histories, ordered, liking)
-    by_gap, by_row = map(np.column_stack, zip(*channels.values(), strict=True))
-    pairs = count_pairs(histories, by_gap, by_row, max(MAX_CELLS // tokens, LEAST_NEIGHBOURS))
+    pairs = count_pairs(histories, list(channels.values()), max(MAX_CELLS // tokens, LEAST_NEIGHBOURS))
     together, uses = pairs.matrix(pairs.values[:, 0].copy()), (histories.uses + SMOOTHING).astype(np.float32)
     scales = (uses**-ROW_POWER)[rows_of(together)] * (uses**-COLUMN_POWER)[pairs.columns]
-    transitions = Pairs(pairs.starts, pairs.columns, pairs.values[:, 1:] * scales[:, None])
+    names, values = tuple(channels)[1:], pairs.values[:, 1:] * scales[:, None]
+    if not ordered:
+        names, values = (*names, "regressed"), np.column_stack([values, _regressed(histories, together)])
+    transitions = Pairs(pairs.starts, pairs.columns, values)
     repeats = (
         {"repeat": np.ones(tokens), "staple": _item_means(histories, histories.returns)} if repeating else {}
     )
-    return Counts(together, transitions, tuple(channels)[1:], repeats, _priors(histories, ordered, liking))
+    return Counts(together, transitions, names, repeats, _priors(histories, ordered, liking))

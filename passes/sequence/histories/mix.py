@@ -18,17 +18,20 @@ from tru_py.passes.sequence.histories.residual import REPEATS, TOPICS, TRANSITIO
 from tru_py.passes.sequence.spine import Factors
 from tru_py.tokenizing.words import FIRST_WORD
 
+# Of the features, in logits. The starts are about what tables of products and of films are fitted to.
 WEIGHTS = {
-    "topics": Gain(0.55, floor=0.0, spread=0.25),
-    "later": Gain(6.0, floor=0.0, spread=4.0),
-    "next": Gain(0.5, spread=3.0),
-    "earlier": Gain(0.0, spread=3.0),
-    "beside": Gain(5.0, floor=0.0, spread=4.0),
+    TOPICS: Gain(0.9, floor=0.0, spread=0.4),
+    "beside": Gain(1.0, spread=3.0),
+    "later": Gain(9.0, floor=0.0, spread=5.0),
+    "next": Gain(2.0, spread=4.0),
+    "earlier": Gain(0.0, spread=4.0),
+    "at once": Gain(0.0, spread=4.0),
     "liked": Gain(0.0, spread=4.0),
+    "regressed": Gain(20.0, floor=0.0, spread=20.0),
     "repeat": Gain(2.0, spread=2.0),
     "staple": Gain(0.0, spread=3.0),
-    "popularity": Gain(0.25, spread=0.3),
-    "late popularity": Gain(0.2, spread=0.3),
+    "popularity": Gain(0.3, spread=0.3),
+    "late popularity": Gain(0.25, spread=0.3),
     "trend": Gain(0.0, spread=0.2),
     "rating": Gain(0.0, spread=0.4),
 }

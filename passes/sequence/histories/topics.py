@@ -8,7 +8,7 @@ from tru_py.passes.sequence.spine import OVERSHOOT, Factors, Side, solve_side
 
 SMOOTHING = 5  # added to an item's total
 UNSEEN = 0.5  # an unseen cell weighs this share of its expected count
-RIDGE, RIDGE_TOTAL = 3.0, 20  # on an item with this total; it grows with the total's root
+RIDGE = 3.0  # on an item with the mean total; it grows with the total's root
 SWEEPS, WARM_SWEEPS = 4, 1  # from noise, and from the factors of nearly the same counts
 
 
@@ -19,7 +19,7 @@ def _sides(counts: csr_array) -> tuple[Side, Side]:
     lifts = np.log1p(counts.data / expected)
     seen = counts.data / lifts  # never below `expected`, so a seen cell outweighs an unseen one
     weights, targets = with_cells(counts, seen - UNSEEN * expected), with_cells(counts, counts.data)
-    ridges = [RIDGE * np.sqrt(totals / RIDGE_TOTAL) for totals in (by_row, by_column)]
+    ridges = [RIDGE * np.sqrt(totals / totals.mean()) for totals in (by_row, by_column)]
     return (
         Side(weights, targets.data, UNSEEN * by_row, ridges[0]),
         Side(weights.T.tocsr(), targets.T.tocsr().data, prior, ridges[1]),
