@@ -4,7 +4,7 @@ The last residual is a sum: the token's embedding, and what each head and each r
 final RMSNorm's factor held at its real value the output head is linear, so the parts sum to the logits.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,12 +12,14 @@ from scipy.special import softmax
 
 from tru_py.core.aliases import Array
 from tru_py.core.errors import TruError
+from tru_py.core.known_links import is_of_items
 from tru_py.core.model import Model
 from tru_py.reference.forward import BlockTrace, Cache, Forward
 from tru_py.tokenizing.tokenizer import tokenizer_for
 from tru_py.tokenizing.words import escape_name, is_of_nodes
 
 SHOWN_TOKENS = 48  # attention is kept for this many tokens at the end of a prompt
+SHOWN_ITEMS = 3  # of a history, for each candidate
 CONSTANT = "constant"
 
 
@@ -57,6 +59,7 @@ class Explanation:
     candidates: tuple[Candidate, ...]
     parts: tuple[Part, ...]
     attention: tuple[Attention, ...]
+    earlier: tuple[Part, ...] = ()  # in a model of histories, the items that added most, oldest first
 
 
 Written = tuple[str, str, Array]  # a part's kind and name, and what it added to the residual
@@ -107,6 +110,18 @@ def _parts(model: Model, token: int, trace: list[BlockTrace], unembedding: Array
     return tuple(sorted(parts, key=lambda part: order.index(part.kind)))
 
 
+def _earlier(
+    model: Model, ids: Array, labels: Sequence[str], step: BlockTrace, unembedding: Array
+) -> tuple[Part, ...]:
+    """What the items of a history added through the heads of the only block, and the last by its embedding."""
+    reads = (unembedding @ model.blocks[0].output).reshape(len(unembedding), model.heads, -1)
+    added = np.einsum("hp,hpd,chd->pc", step.attention[0, :, -1], step.values[0], reads)
+    added[-1] += unembedding @ list(_from_embedding(model, ids[-1]))[-1][2]
+    first = int(model.vocabulary.adds_start)
+    strongest = first + np.unique(np.argsort(-added[first:], axis=0, kind="stable")[:SHOWN_ITEMS])
+    return tuple(Part("item", labels[at], tuple(added[at].tolist())) for at in strongest)
+
+
 def _attention(model: Model, trace: list[BlockTrace]) -> Iterator[Attention]:
     names = {(head.block, head.index): head.name for head in model.anatomy.heads}
     for block, step in enumerate(trace):
@@ -135,12 +150,15 @@ def explain(model: Model, prompt: str, top: int = 5) -> Explanation:
     logits = forward.read_out(residual)
     chosen, probabilities = np.argsort(-logits, kind="stable")[:top].tolist(), softmax(logits)
     unembedding = model.output_head[chosen] * (model.output_norm * forward.scale(residual))
+    labels = tuple(map(tokenizer.label, ids.tolist()))
+    by_item = is_of_nodes(model.vocabulary) and is_of_items(model.vocabulary) and len(model.blocks) == 1
     return Explanation(
-        tuple(map(tokenizer.label, ids.tolist())),
+        labels,
         tokenizer.unknown_words(prompt),
         tuple(
             Candidate(at, tokenizer.label(at), float(probabilities[at]), float(logits[at])) for at in chosen
         ),
         _parts(model, ids[-1], trace, unembedding),
         tuple(_attention(model, trace)),
+        _earlier(model, ids, labels, trace[0], unembedding) if by_item else (),
     )

@@ -52,6 +52,7 @@ def explanation_table(explanation: Explanation) -> TextTable:
 
     rows = [[part.title, *cells(part.logits)] for part in explanation.parts]
     rows.append(["logit (the sum)", *cells([candidate.logit for candidate in candidates])])
+    rows += [[f"of which from {visible(part.name)}", *cells(part.logits)] for part in explanation.earlier]
     rows.append(["probability", *(f"{candidate.probability:.3g}" for candidate in candidates)])
     ending = ["…"] * (len(explanation.tokens) > 12) + list(map(visible, explanation.tokens[-12:]))
     header = ["part", *(visible(candidate.text) for candidate in candidates)]

@@ -27,7 +27,7 @@ WEIGHTS = {
     "earlier": Gain(0.0, spread=4.0),
     "at once": Gain(0.0, spread=4.0),
     "liked": Gain(0.0, spread=4.0),
-    "regressed": Gain(20.0, floor=0.0, spread=20.0),
+    "regressed": Gain(40.0, floor=0.0, spread=40.0),
     "repeat": Gain(2.0, spread=2.0),
     "staple": Gain(0.0, spread=3.0),
     "popularity": Gain(0.3, spread=0.3),
