@@ -4,14 +4,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit
 
 from tru_py.core.aliases import Array
 from tru_py.core.errors import TruError
 from tru_py.core.model import Block, Model
 from tru_py.core.threads import pieces
+from tru_py.reference.screening import SILENT_GATE, Screen
 
-SILENT_GATE = -45.0  # SiLU is below 2e-18 from here down, which f64 cannot add to a residual
 _SPAN = 256  # positions a pass, which bounds the memory of scores and gates
 
 
@@ -20,12 +20,51 @@ class _Linear:
 
     def __init__(self, weights: Array, dtype: Any) -> None:
         used = np.flatnonzero(weights.any(axis=0))
-        self.used = used if len(used) < weights.shape[1] else slice(None)
-        self.weights = weights[:, self.used].astype(dtype, order="C", copy=False)
+        self.used = used if len(used) < weights.shape[1] else None
+        self.weights = self._narrowed(weights).astype(dtype, order="C", copy=False)
+
+    def _narrowed(self, rows: Array) -> Array:
+        return rows if self.used is None else rows.take(self.used, axis=1)
 
     def __call__(self, inputs: Array) -> Array:
-        flat = inputs.reshape(-1, inputs.shape[-1])[:, self.used]
-        return (flat @ self.weights.T).reshape(*inputs.shape[:-1], -1)
+        flat = self._narrowed(inputs.reshape(-1, inputs.shape[-1]))
+        return (flat @ self.weights.T).reshape(*inputs.shape[:-1], len(self.weights))
+
+
+class _FeedForward:
+    """SwiGLU, on the neurons that are not silent."""
+
+    def __init__(self, block: Block, dtype: Any) -> None:
+        self.block, self.screen = block, Screen(block.gate)
+        rest = self.screen.rest
+        self.gate = _Linear(block.gate if len(rest) == len(block.gate) else block.gate[rest], dtype)
+
+    def __call__(self, normed: Array) -> tuple[Array, Array, Array]:
+        """The live neurons, their activations, and what they write. `normed` is (positions, width)."""
+        block, neurons, gates = self.block, self.screen.rest, self.gate(normed)
+        if len(candidates := self.screen.candidates(normed)):
+            neurons = np.concatenate([neurons, candidates])
+            gates = np.concatenate([gates, normed @ block.gate[candidates].T.astype(normed.dtype)], axis=1)
+        live = ~(gates.max(axis=0, initial=-np.inf) <= SILENT_GATE)  # a NaN stays live, to be reported
+        up, down = block.up, block.down
+        if not (live.all() and len(self.screen.rest) == len(up)):
+            neurons, gates = neurons[live], gates.compress(live, axis=1)
+            up, down = up[neurons], down.take(neurons, axis=1)
+        activations = _silu(gates) * (normed @ up.T.astype(normed.dtype, copy=False))
+        return neurons, activations, activations @ down.T.astype(normed.dtype, copy=False)
+
+
+def _silu(gates: Array) -> Array:
+    """Exactly 0 for a silent gate, so that no position depends on which neurons the others woke."""
+    return gates * (gates > SILENT_GATE) / (1 + np.exp(-np.maximum(gates, SILENT_GATE)))
+
+
+def _exponentiate(scores: Array) -> Array:
+    """exp in place, of scores at most 0. What would be subnormal, and so slow to compute with, is 0."""
+    floor = np.log(np.finfo(scores.dtype).tiny) / 2
+    kept = scores > floor
+    np.exp(np.maximum(scores, floor, out=scores), out=scores)
+    return np.multiply(scores, kept, out=scores)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,14 +86,19 @@ class Cache:
     """Keys and values of the positions so far, by block."""
 
     length: int = 0
-    blocks: dict[int, tuple[Array, Array]] = field(default_factory=dict)
+    blocks: dict[int, Array] = field(default_factory=dict)  # (2, batch, heads, room, head size)
 
     def extend(self, block: int, keys: Array, values: Array) -> tuple[Array, Array]:
-        if block in self.blocks:
-            old_keys, old_values = self.blocks[block]
-            keys, values = np.concatenate([old_keys, keys], 2), np.concatenate([old_values, values], 2)
-        self.blocks[block] = keys, values
-        return keys, values
+        """Store the latest positions, which `length` already counts. The room doubles when it is full."""
+        start, held = self.length - keys.shape[2], self.blocks.get(block)
+        if held is None or held.shape[3] < self.length:
+            room = max(self.length, 2 * start)
+            self.blocks[block] = np.empty((2, *keys.shape[:2], room, keys.shape[3]), keys.dtype)
+            if held is not None:
+                self.blocks[block][..., :start, :] = held[..., :start, :]
+        all_keys, all_values = self.blocks[block][..., : self.length, :]
+        all_keys[:, :, start:], all_values[:, :, start:] = keys, values
+        return all_keys, all_values
 
 
 def rope_frequencies(theta: float, head_size: int) -> Array:
@@ -62,11 +106,20 @@ def rope_frequencies(theta: float, head_size: int) -> Array:
     return theta ** (-np.arange(0, head_size, 2) / head_size)
 
 
-def rotate(vectors: Array, angles: Array) -> Array:
-    """Turn each pair (2i, 2i + 1) of the last axis by its angle."""
-    cos, sin = np.cos(angles).astype(vectors.dtype), np.sin(angles).astype(vectors.dtype)
-    even, odd = vectors[..., 0::2], vectors[..., 1::2]
-    return np.stack([even * cos - odd * sin, even * sin + odd * cos], -1).reshape(vectors.shape)
+def _rotate(vectors: Array, turns: Array) -> Array:
+    """Turn each pair (2i, 2i + 1) of the last axis, as a complex number, by its e^(i·angle)."""
+    return (vectors.view(turns.dtype) * turns).view(vectors.dtype)
+
+
+def _attend(queries: Array, keys: Array) -> Array:
+    """Causal attention weights. The queries are those of the last positions."""
+    count, size = queries.shape[2:]
+    scores = (queries * size**-0.5) @ keys.swapaxes(2, 3)
+    np.copyto(scores[..., -count:], -np.inf, where=~np.tri(count, dtype=bool))
+    scores -= scores.max(axis=-1, keepdims=True)
+    weights = _exponentiate(scores)
+    weights /= weights.sum(axis=-1, keepdims=True)
+    return weights
 
 
 class Forward:
@@ -78,12 +131,10 @@ class Forward:
         self.rotation = rotation  # False leaves RoPE out, to measure what it does
         self._head = _Linear(model.output_head, dtype)
         self._maps = [
-            {
-                name: _Linear(getattr(block, name), dtype)
-                for name in ("query", "key", "value", "output", "gate")
-            }
+            {name: _Linear(getattr(block, name), dtype) for name in ("query", "key", "value", "output")}
             for block in model.blocks
         ]
+        self._feeds = [_FeedForward(block, dtype) for block in model.blocks]
 
     def logits(self, ids: Any, cache: Cache | None = None) -> Array:
         """The logits after every position."""
@@ -117,7 +168,7 @@ class Forward:
         positions = cache.length + np.arange(ids.shape[1])
         cache.length += ids.shape[1]
         angles = np.outer(positions * self.rotation, rope_frequencies(model.rope_theta, model.head_size))
-        future = np.arange(cache.length) > positions[:, None]
+        turns = np.exp(1j * angles).astype(np.result_type(self.dtype, np.complex64))
         residual = model.embedding[ids].astype(self.dtype)
         for index, (block, maps) in enumerate(zip(model.blocks, self._maps, strict=True)):
             normed = self.normalise(residual, block.attention_norm)
@@ -125,16 +176,17 @@ class Forward:
                 maps[name](normed).reshape(*ids.shape, model.heads, -1).swapaxes(1, 2)
                 for name in ("query", "key", "value")
             )
-            queries = self._blend(block, rotate(queries, angles))
-            keys, values = cache.extend(index, rotate(keys, angles), values)
-            scores = queries @ keys.swapaxes(2, 3) * model.head_size**-0.5
-            attention = softmax(np.where(future, -np.inf, scores), axis=-1)
+            queries = self._blend(block, _rotate(queries, turns))
+            keys, values = cache.extend(index, _rotate(keys, turns), values)
+            attention = _attend(queries, keys)
             mixed = attention @ values
             attended = residual + maps["output"](mixed.swapaxes(1, 2).reshape(*ids.shape, -1))
-            live, activations, written = self._feed(block, maps["gate"], attended)
+            normed = self.normalise(attended, block.feed_norm).reshape(-1, model.width)
+            live, activations, written = self._feeds[index](normed)
             if trace is not None:
+                activations = activations.reshape(*ids.shape, len(live))
                 trace.append(BlockTrace(residual, queries, keys, values, attention, mixed, live, activations))
-            residual = attended + written
+            residual = attended + written.reshape(attended.shape)
         return residual
 
     def _blend(self, block: Block, queries: Array) -> Array:
@@ -143,13 +195,3 @@ class Forward:
             return queries
         share = expit(block.blend.astype(self.dtype))[:, None, None]
         return share * queries + (1 - share) * (queries @ block.wedge.astype(self.dtype))
-
-    def _feed(self, block: Block, gate: _Linear, residual: Array) -> tuple[Array, Array, Array]:
-        normed = self.normalise(residual, block.feed_norm).reshape(-1, self.model.width)
-        gates = gate(normed)
-        live = np.flatnonzero(~(gates.max(axis=0) <= SILENT_GATE))  # a NaN stays live, to be reported
-        chosen = live if len(live) < len(block.gate) else slice(None)
-        gates = gates[:, chosen]
-        activations = gates * expit(gates) * (normed @ block.up[chosen].T.astype(self.dtype, copy=False))
-        written = activations @ block.down[:, chosen].T.astype(self.dtype, copy=False)
-        return live, activations.reshape(*residual.shape[:-1], len(live)), written.reshape(residual.shape)
