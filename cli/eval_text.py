@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import tru_py
-from tru_py.cli.terminal import json_option, progress, say, say_json, say_table
+from tru_py.cli.terminal import json_option, progress, say, say_json, say_table, text_options
 
 _BASELINES = {"unigram": "unigram of this text", "bigram": "bigram of --train"}
 
@@ -21,8 +21,7 @@ _BASELINES = {"unigram": "unigram of this text", "bigram": "bigram of --train"}
 @click.option(
     "--precision", type=click.Choice(["f64", "f32"]), default="f64", help="f32 takes half the time."
 )
-@click.option("--encoding", metavar="NAME", help="The text's encoding, as in cp1252. Detected by default.")
-@click.option("--text-field", metavar="NAME", help="The fields or columns that hold the text.")
+@text_options
 @json_option
 def eval_text_command(model: str, inputs: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Perplexity, bits per byte and top-1 accuracy, at the positions that llama-perplexity scores.

@@ -12,6 +12,7 @@ from tru_py.cli.eval_graphs import eval_links_command, eval_pussy_command, eval_
 from tru_py.cli.eval_text import eval_text_command
 from tru_py.cli.generate import generate_command
 from tru_py.cli.inspect import inspect_command
+from tru_py.cli.score import score_command
 from tru_py.cli.start import INTERRUPTED
 from tru_py.cli.suggest import suggest_command
 from tru_py.cli.terminal import one_line
@@ -67,6 +68,7 @@ def evaluate() -> None:
 tru.add_command(compile_command)
 tru.add_command(inspect_command)
 tru.add_command(generate_command)
+tru.add_command(score_command)
 evaluate.add_command(eval_text_command)
 evaluate.add_command(eval_ct0_command)
 tru.add_command(certify_command)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import tru_py
-from tru_py.cli.terminal import json_option, plain, say_table
+from tru_py.cli.terminal import as_text, json_option, plain, say_table
 from tru_py.core.errors import TruError
 from tru_py.storage.outputs import SUGGESTIONS, check_output, replacing
 
@@ -19,12 +19,6 @@ if TYPE_CHECKING:
     from tru_py.suggestions import Suggestions
 
 _HEADER = ("source", "rank", "target", "probability")
-_FORMULA = re.compile(r"(?!-\d+\Z)\s*[=+\-@＝＋－＠]|[\t\r\n]")
-
-
-def _as_text(name: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
-    return f"'{name}" if _FORMULA.match(name) else name
 
 
 def _rows(found: "Suggestions") -> list[tuple[str, int, str, str]]:
@@ -33,7 +27,7 @@ def _rows(found: "Suggestions") -> list[tuple[str, int, str, str]]:
 
 
 def _csv_line(cells: Iterable[object]) -> str:
-    texts, line = [_as_text(str(cell)) for cell in cells], io.StringIO()
+    texts, line = [as_text(str(cell)) for cell in cells], io.StringIO()
     # A spreadsheet that splits at semicolons or tabs would start a cell, and so a formula, inside a name.
     quoting: Any = csv.QUOTE_ALL if re.search("[;\t\r]", "".join(texts)) else csv.QUOTE_MINIMAL
     csv.writer(line, lineterminator="\n", quoting=quoting).writerow(texts)

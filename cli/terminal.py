@@ -15,6 +15,7 @@ from tru_py.core.progress import listening
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 CLIFFORD_NOTE = "llama.cpp, Ollama and transformers refuse Clifford attention; they run `rotor`"
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_FORMULA = re.compile(r"(?!-\d+\Z)\s*[=+\-@＝＋－＠]|[\t\r\n]")
 
 
 def folder_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -25,6 +26,17 @@ def folder_options(command: Callable[..., None]) -> Callable[..., None]:
     ):
         command = option(command)
     return command
+
+
+def text_options(command: Callable[..., None]) -> Callable[..., None]:
+    field = click.option("--text-field", metavar="NAME", help="The fields or columns that hold the text.")
+    note = "The text's encoding, as in cp1252. Detected by default."
+    return click.option("--encoding", metavar="NAME", help=note)(field(command))
+
+
+def as_text(name: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
+    return f"'{name}" if _FORMULA.match(name) else name
 
 
 def plain(text: str) -> str:

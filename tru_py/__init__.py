@@ -17,9 +17,13 @@ if TYPE_CHECKING:
     from tru_py.evaluation.pussy import evaluate_pussy as evaluate_pussy
     from tru_py.evaluation.text import evaluate_text as evaluate_text
     from tru_py.evaluation.walks import evaluate_walks as evaluate_walks
+    from tru_py.generation import Completer as Completer
     from tru_py.generation import Stream as Stream
     from tru_py.generation import generate as generate
     from tru_py.inspection.overview import inspect as inspect
+    from tru_py.reading.strings import Text as Text
+    from tru_py.scoring import Scorer as Scorer
+    from tru_py.scoring import score as score
     from tru_py.storage.llama import load as load
     from tru_py.suggestions import Suggester as Suggester
     from tru_py.suggestions import suggest as suggest
@@ -40,6 +44,10 @@ _HOMES = {
     "evaluate_text": "evaluation.text",
     "generate": "generation",
     "Stream": "generation",
+    "Completer": "generation",
+    "score": "scoring",
+    "Scorer": "scoring",
+    "Text": "reading.strings",
     "load": "storage.llama",
     "score_answers": "training.answers",
     "train": "training.trainer",

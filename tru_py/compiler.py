@@ -57,8 +57,8 @@ def compile(
 ) -> Summary:
     """Compile `inputs` into the GGUF file `output`. The options are those of `tru compile`.
 
-    `inputs` is a path or a list of paths ("-" is standard input), a networkx graph, a SciPy sparse matrix
-    or a data frame. A `dry_run` only reads it, and needs no `output`.
+    `inputs` is a path or a list of paths ("-" is standard input), strings in a `Text`, a networkx graph,
+    a SciPy sparse matrix or a data frame. A `dry_run` only reads it, and needs no `output`.
     """
     options = Options(recipe, None if size is None else parse_size(size), attention, precision)
     selection = Selection(tuple(listed(include)), tuple(listed(exclude)), no_ignore)

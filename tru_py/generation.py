@@ -4,6 +4,7 @@ import codecs
 import secrets
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from tru_py.core.aliases import PathLike
 from tru_py.core.errors import TruError
@@ -24,12 +25,23 @@ class Generation:
     unknown_words: Mapping[str, list[str]]  # of the prompt, each with its near matches
 
 
+class Completer:
+    """A model, loaded once to continue many prompts. The options of each are those of `generate`."""
+
+    def __init__(self, model: PathLike | Model) -> None:
+        self.model = model if isinstance(model, Model) else load(model)
+        self.forward, self.tokenizer = Forward(self.model), tokenizer_for(self.model.vocabulary)
+
+    def complete(self, prompt: str = "", **options: Any) -> Generation:
+        return Stream(self, prompt, **options).result()
+
+
 class Stream:
     """A generation that yields its text as it is made. The arguments are those of `generate`."""
 
     def __init__(
         self,
-        model: PathLike | Model,
+        model: PathLike | Model | Completer,
         prompt: str = "",
         *,
         max_tokens: int = 128,
@@ -39,15 +51,15 @@ class Stream:
     ) -> None:
         if max_tokens < 0 or (seed or 0) < 0:
             raise TruError("the number of tokens and the seed must be 0 or more")
-        model = model if isinstance(model, Model) else load(model)
-        options = Sampling(**{**model.sampling, **sampling})  # type: ignore[arg-type]
+        loaded = model if isinstance(model, Completer) else Completer(model)
+        options = Sampling(**{**loaded.model.sampling, **sampling})  # type: ignore[arg-type]
         self.prompt, self.seed = prompt, secrets.randbelow(2**31) if seed is None else seed
-        self._tokenizer = tokenizer_for(model.vocabulary)
+        self._tokenizer = loaded.tokenizer
         self.unknown_words = self._tokenizer.unknown_words(prompt)
         self._tokens: list[int] = []
         self._parts: list[str] = []
         ids = self._tokenizer.prompt(prompt).tolist()
-        self._rest = self._run(sample_tokens(Forward(model), ids, options, self.seed, ignore_end), max_tokens)
+        self._rest = self._run(sample_tokens(loaded.forward, ids, options, self.seed, ignore_end), max_tokens)
 
     def _run(self, tokens: Iterator[int], count: int) -> Iterator[str]:
         decoder = codecs.getincrementaldecoder("utf-8")("replace")  # a token may be part of a character

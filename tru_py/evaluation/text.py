@@ -7,15 +7,12 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from tru_py.core.aliases import Array, PathLike
-from tru_py.core.errors import TruError
 from tru_py.core.model import Model
-from tru_py.metrics.text import TextEvaluation, score_text
+from tru_py.metrics.text import TextEvaluation, dtype_of, score_text, text_model
 from tru_py.passes.common.kneser_ney import bigram
 from tru_py.passes.ct0.ingest import adjacent_pairs
 from tru_py.reading.inputs import listed, read_input
 from tru_py.reading.request import Reading
-from tru_py.storage.llama import load
-from tru_py.tokenizing.words import is_of_nodes
 
 
 def _by_bigram(pairs: csr_array, previous: Array, targets: Array) -> Array:
@@ -34,17 +31,12 @@ def evaluate_text(
     encoding: str | None = None,
     text_field: str | None = None,
 ) -> TextEvaluation:
-    """Score a model on the text at a path, or a list of paths. The text at `train` adds a bigram baseline."""
-    if precision not in ("f64", "f32"):
-        raise TruError(f"precision must be f64 or f32, not {precision!r}")
-    loaded = model if isinstance(model, Model) else load(model)
-    if is_of_nodes(loaded.vocabulary):
-        raise TruError("this is a model of a graph; score it with `tru certify --data`")
+    """Score a model on a path, a `Text`, or a list of them. The text of `train` adds a bigram baseline."""
+    dtype, loaded = dtype_of(precision), text_model(model)
     reading = Reading(encoding=encoding, text_field=text_field)
 
     def read(paths: Any) -> Any:
         return read_input(listed(paths), reading, vocabulary=loaded.vocabulary).data
 
-    dtype = np.float64 if precision == "f64" else np.float32
     baseline = partial(_by_bigram, adjacent_pairs(read(train))) if train else None
     return score_text(loaded, read(inputs), baseline, window, every_token, dtype)

@@ -7,15 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from tru_py.core.aliases import Array
+from tru_py.core.aliases import Array, PathLike
 from tru_py.core.compiled import Score
 from tru_py.core.corpus import Corpus
 from tru_py.core.errors import TruError
 from tru_py.core.model import Model
 from tru_py.core.progress import stage
-from tru_py.core.threads import pieces
+from tru_py.core.threads import each, pieces, serial_blas
+from tru_py.core.vocabulary import Vocabulary
 from tru_py.reference.forward import Forward
+from tru_py.storage.llama import load
 from tru_py.tokenizing.tokenizer import tokenizer_for
+from tru_py.tokenizing.words import is_of_nodes
 
 WINDOW = 512
 MEASURES = ("perplexity", "bits_per_byte", "top1")
@@ -43,6 +46,26 @@ class Window:
     stop: int
 
 
+def text_model(model: PathLike | Model) -> Model:
+    loaded = model if isinstance(model, Model) else load(model)
+    if is_of_nodes(loaded.vocabulary):
+        raise TruError("this is a model of a graph; score it with `tru certify --data`")
+    return loaded
+
+
+def dtype_of(precision: str) -> Any:
+    if precision not in ("f64", "f32"):
+        raise TruError(f"precision must be f64 or f32, not {precision!r}")
+    return np.float64 if precision == "f64" else np.float32
+
+
+def window_size(model: Model, asked: int | None) -> int:
+    size = min(WINDOW, model.context_length) if asked is None else asked
+    if not 4 <= size <= model.context_length:
+        raise TruError(f"the window must be from 4 to the model's context, {model.context_length:,} tokens")
+    return size
+
+
 def windows(length: int, size: int, every_token: bool) -> Iterator[Window]:
     """llama-perplexity's: the later half of each whole window, less a token. Or windows that overlap."""
     if not every_token:
@@ -53,15 +76,15 @@ def windows(length: int, size: int, every_token: bool) -> Iterator[Window]:
         yield Window(first + size // 2 - size, first, min(first + size // 2, length))
 
 
-def _by_model(forward: Forward, stream: Array, window: Window) -> Array:
-    """(2, scored): each target's log-probability, and its share of the top place."""
-    vocabulary = forward.model.vocabulary
-    ids = stream[window.start : window.stop].copy()
-    if vocabulary.adds_start:
-        ids[0] = vocabulary.start
-    residual = forward.residual(ids[:-1])[window.first - window.start - 1 :]
-    targets, found = stream[window.first : window.stop], []
-    for piece in pieces(len(targets), max(1, 2**22 // len(vocabulary))):
+def window_ids(vocabulary: Vocabulary, ids: Array) -> Array:
+    """As in llama-perplexity, the start token takes a window's first place if prompts get one."""
+    return vocabulary.opened(ids[None, vocabulary.adds_start :])[0]
+
+
+def target_scores(forward: Forward, residual: Array, targets: Array) -> Array:
+    """(2, targets): the log-probability of each after its residual, and its share of first place."""
+    found = []
+    for piece in pieces(len(targets), max(1, 2**22 // len(forward.model.vocabulary))):
         logits = forward.read_out(residual[piece])
         logits -= logits.max(axis=1, keepdims=True)
         own = logits[np.arange(len(logits)), targets[piece]]
@@ -70,17 +93,27 @@ def _by_model(forward: Forward, stream: Array, window: Window) -> Array:
     return np.concatenate(found, axis=1, dtype=float)
 
 
+def _by_model(forward: Forward, stream: Array, window: Window) -> Array:
+    ids = window_ids(forward.model.vocabulary, stream[window.start : window.stop])
+    residual = forward.residual(ids[:-1])[window.first - window.start - 1 :]
+    return target_scores(forward, residual, stream[window.first : window.stop])
+
+
 def _by_unigram(targets: Array) -> Array:
     """The best that a model without context can do: the scored tokens' own frequencies."""
     counts = np.bincount(targets)
     return np.stack([np.log(counts[targets] / len(targets)), targets == counts.argmax()])
 
 
+def perplexity(nats: float, tokens: int) -> float:
+    if nats / tokens > 700:
+        raise TruError("the perplexity is too large to be finite")
+    return math.exp(nats / tokens)
+
+
 def _measures(found: Array, size: int) -> tuple[float, float, float]:
     nats = -float(found[0].sum())
-    if nats / found.shape[1] > 700:
-        raise TruError("the perplexity is too large to be finite")
-    return math.exp(nats / found.shape[1]), nats / math.log(2) / max(size, 1), float(found[1].mean())
+    return perplexity(nats, found.shape[1]), nats / math.log(2) / max(size, 1), float(found[1].mean())
 
 
 def score_text(
@@ -92,10 +125,7 @@ def score_text(
     dtype: Any = np.float64,
 ) -> TextEvaluation:
     """Score a corpus in the model's tokens. One that fills no window is scored at every token."""
-    vocabulary = model.vocabulary
-    window = min(WINDOW, model.context_length) if window is None else window
-    if not 4 <= window <= model.context_length:
-        raise TruError(f"the window must be from 4 to the model's context, {model.context_length:,} tokens")
+    vocabulary, window = model.vocabulary, window_size(model, window)
     stream = np.insert(corpus.ids, 0, vocabulary.start) if vocabulary.adds_start else np.array(corpus.ids)
     # llama-perplexity drops a file's last line break, and knows of no end token after it.
     judged = len(stream) - 2
@@ -103,8 +133,8 @@ def score_text(
     spans = list(windows(len(stream) if every_token else judged, window, every_token))
     at = np.concatenate([np.arange(span.first, span.stop) for span in spans])
     targets, forward = stream[at], Forward(model, dtype)
-    with stage(f"score {len(at):,} tokens"):
-        own = np.concatenate([_by_model(forward, stream, span) for span in spans], axis=1)
+    with stage(f"score {len(at):,} tokens"), serial_blas():
+        own = np.concatenate(each(lambda span: _by_model(forward, stream, span), spans), axis=1)
     outcomes = {"unigram": _by_unigram(targets)}
     if bigram is not None:
         previous = np.where(stream[at - 1] == vocabulary.start, vocabulary.end, stream[at - 1])

@@ -81,7 +81,9 @@ class Found:
         return replace(read, notes=tuple(notes), files=files, skipped=dict(sorted(self.skipped.items())))
 
 
-def _codec(encoding: str) -> str:
+def codec(encoding: str | None) -> str | None:
+    if not encoding:
+        return None
     try:
         "".encode(encoding)  # refuses codecs such as base64 as well
         return codecs.lookup(encoding).name
@@ -99,13 +101,16 @@ def _copied(name: str, pipe: IO[bytes], encoding: str | None) -> Source:
 
 def expand(inputs: Iterable[Any], reading: Reading, output: PathLike | None = None) -> Found:
     """The path "-" is standard input. A folder's earlier `output` is left out."""
-    found, encoding = Found(), _codec(reading.encoding) if reading.encoding else None
+    found, encoding = Found(), codec(reading.encoding)
     earlier = Path(output) if output is not None and os.path.exists(output) else None
     for given in inputs:
         if not isinstance(given, str | os.PathLike):
             found.objects.append(given)
         elif (name := os.fspath(given)) == "-":
             found.sources.append(_copied("standard input", sys.stdin.buffer, encoding))
+        elif not os.path.exists(name) and ("\n" in name or name.count(" ") > 2):
+            advice = "in Python, text goes in a tru_py.Text"
+            raise TruError(f"cannot read {name[:200]!r}: no such file or folder; {advice}")
         elif not name or not (path := Path(name)).exists():
             raise TruError(f"cannot read {name or repr(name)}: no such file or folder")
         elif path.is_dir():

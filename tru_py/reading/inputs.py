@@ -53,6 +53,8 @@ def read_input(
     kind = "walks" if of_nodes and kind == "text" else kind
     if kind == "text":
         return read_text(found, reading, vocabulary)
+    if any(table.format == "text" for table in objects):
+        raise TruError(f"strings are read as text; give {kind} as a file or a data frame")
     if reading.tokenizer:
         raise TruError(f"--tokenizer is for text; with --format {kind} each node is a token")
     from tru_py.reading.histories import read_histories  # these load Polars, which text does without

@@ -4,6 +4,7 @@ import codecs
 import io
 import os
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -66,11 +67,17 @@ class Source:
         """The lower-case extension under that of any compression, as in ".csv"."""
         return os.path.splitext(re.sub(r"\.(gz|bz2|xz|zstd?)$", "", self.name.lower()))[1]
 
+    def _descriptor(self) -> int:
+        return os.open(self.path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+
+    def _read(self, file: Any) -> bytes:
+        return file.read(_CHUNK)
+
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """The bytes, decompressed. Given a descriptor, xopen goes by the content and not by the name."""
         try:
-            with open(os.open(self.path, os.O_RDONLY), "rb") as raw, xopen(raw, "rb", threads=0) as file:
+            with open(self._descriptor(), "rb") as raw, xopen(raw, "rb", threads=0) as file:
                 yield file
         except (TruError, MemoryError):
             raise
@@ -84,9 +91,10 @@ class Source:
         breaks = io.IncrementalNewlineDecoder(None, translate=True)
         with self.open() as file:
             while True:
-                data = file.read(_CHUNK)
+                data = self._read(file)
                 if self.encoding is None and not data.isascii():
-                    data += file.readline(_CHUNK)  # so that no character is cut
+                    if not data.endswith(b"\n"):
+                        data += file.readline(_CHUNK)  # so that no character is cut
                     self.encoding = encoding_of(data)
                     decoder = codecs.getincrementaldecoder(self.encoding)()
                 text = breaks.decode(self._decode(decoder, data, line), final=not data)
@@ -110,3 +118,13 @@ class Source:
             line += text.count("\n", 0, text.index("\0"))
             raise Unusable(f"{self.name} is binary, or text that needs --encoding: line {line} holds a NUL")
         return text
+
+
+class StandardInput(Source):
+    """Read once, as it arrives."""
+
+    def _descriptor(self) -> int:
+        return os.dup(sys.stdin.fileno())
+
+    def _read(self, file: Any) -> bytes:
+        return file.read1(_CHUNK)

@@ -1,19 +1,21 @@
 """The one way to open records: by what a file declares, or by the type of an object."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 from scipy.sparse import issparse
 
 from tru_py.core.errors import TruError
 from tru_py.reading.delimited import delimited_table
-from tru_py.reading.fields import are_sentences
+from tru_py.reading.fields import are_sentences, text_fields
 from tru_py.reading.headers import named_ends, named_roles
 from tru_py.reading.layout import Layout, layout
 from tru_py.reading.records import JSON_LINES, json_table, opens_with_record
 from tru_py.reading.request import Reading
 from tru_py.reading.sources import Source, Unusable
-from tru_py.reading.table import Table
+from tru_py.reading.strings import Text, strings_table
+from tru_py.reading.table import JSON, Table
 
 _DELIMITED = (".csv", ".tsv", ".tab", ".edges", ".edgelist", ".el", ".walks")
 _LARGE = (*_DELIMITED, *JSON_LINES, ".json", ".parquet", ".arrow")  # what data sets keep in Git LFS
@@ -87,7 +89,24 @@ def open_table(source: Source, reading: Reading) -> Table | None:
     return None
 
 
+def text_table(source: Source, reading: Reading) -> Table | None:
+    """The records that hold a file's text, or None if it is read as it stands."""
+    table = open_table(source, replace(reading, format="text"))
+    # Without fields of text, a delimited file is text like any other, and so is a folder's file of settings.
+    settings = table and table.kind == JSON and source.in_folder and source.suffix not in JSON_LINES
+    if table and (table.separator or settings) and not reading.text_field and not text_fields(table, None):
+        return None
+    return table
+
+
+def require_field(tables: list[Table], reading: Reading) -> None:
+    if reading.text_field is not None and not tables:
+        raise TruError(f"no input holds records with the field {reading.text_field!r}")
+
+
 def object_table(value: Any) -> Table:
+    if isinstance(value, Text):
+        return strings_table(value)
     from tru_py.reading.frames import frame_table
     from tru_py.reading.graphs import graph_table, matrix_table
 
@@ -97,6 +116,5 @@ def object_table(value: Any) -> Table:
         return graph_table(value)
     if hasattr(type(value), "columns") or hasattr(value, "columns"):
         return frame_table(value)
-    raise TruError(
-        f"cannot read a {type(value).__name__}; give a path, a networkx graph, a sparse matrix or a frame"
-    )
+    wanted = "a path, a networkx graph, a sparse matrix or a frame, or strings in a tru_py.Text"
+    raise TruError(f"cannot read a {type(value).__name__}; give {wanted}")

@@ -2,19 +2,17 @@
 
 import tempfile
 from collections.abc import Iterator
-from dataclasses import replace
 
 from tru_py.core.errors import TruError
 from tru_py.core.progress import stage
 from tru_py.core.vocabulary import Vocabulary
 from tru_py.core.wording import first_few, left_out
-from tru_py.reading.fields import record_text, text_fields, text_records
+from tru_py.reading.fields import record_text, text_records
 from tru_py.reading.files import Found
-from tru_py.reading.records import JSON_LINES
 from tru_py.reading.request import Input, Reading
 from tru_py.reading.sources import Source, Unusable
-from tru_py.reading.table import JSON, Table, notes_of
-from tru_py.reading.tables import object_table, open_table
+from tru_py.reading.table import Table, notes_of
+from tru_py.reading.tables import object_table, require_field, text_table
 from tru_py.tokenizing import encoding
 from tru_py.tokenizing.borrowing import borrowed_vocabulary
 from tru_py.tokenizing.spool import Spool
@@ -32,11 +30,7 @@ def _documents(table: Table, named: str | None) -> Iterator[list[str]]:
 
 
 def _add_file(source: Source, reading: Reading, spool: Spool) -> Table | None:
-    table = open_table(source, replace(reading, format="text"))
-    # Without fields of text, a delimited file is text like any other, and so is a folder's file of settings.
-    settings = table and table.kind == JSON and source.in_folder and source.suffix not in JSON_LINES
-    if table and (table.separator or settings) and not reading.text_field and not text_fields(table, None):
-        table = None
+    table = text_table(source, reading)
     if not spool.add(_documents(table, reading.text_field) if table else [source.chunks()]):
         raise Unusable(f"{source.name} is empty: it holds no text", "empty file")
     return table
@@ -50,8 +44,7 @@ def _fill(spool: Spool, found: Found, reading: Reading) -> list[str]:
         tables.append(table)
     if not spool.size:
         raise TruError(f"the input holds no text ({'; '.join(found.skipped_notes()) or 'it is empty'})")
-    if reading.text_field is not None and not tables:
-        raise TruError(f"no input holds records with the field {reading.text_field!r}")
+    require_field(tables, reading)
     return notes_of(tables)
 
 
