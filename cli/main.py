@@ -10,6 +10,7 @@ from tru_py.cli.compile import compile_command
 from tru_py.cli.eval_ct0 import eval_ct0_command
 from tru_py.cli.eval_graphs import eval_links_command, eval_pussy_command, eval_walks_command
 from tru_py.cli.eval_text import eval_text_command
+from tru_py.cli.export import export_command
 from tru_py.cli.generate import generate_command
 from tru_py.cli.inspect import inspect_command
 from tru_py.cli.score import score_command
@@ -77,3 +78,4 @@ evaluate.add_command(eval_links_command)
 evaluate.add_command(eval_walks_command)
 evaluate.add_command(eval_pussy_command)
 tru.add_command(train_command)
+tru.add_command(export_command)

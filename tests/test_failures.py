@@ -123,7 +123,7 @@ def test_a_signal_while_reading(sent, output, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("owner", "name"), [(shipping, "run_recipe"), (container.gguf.GGUFWriter, "write_tensors_to_file")]
+    ("owner", "name"), [(shipping, "run_recipe"), (container, "_header")]
 )
 def test_ctrl_c_in_a_later_stage(owner, name, output, tmp_path, monkeypatch):
     monkeypatch.setattr(owner, name, lambda *_: signal.default_int_handler(signal.SIGINT, None))

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from tru_py.evaluation.pussy import evaluate_pussy as evaluate_pussy
     from tru_py.evaluation.text import evaluate_text as evaluate_text
     from tru_py.evaluation.walks import evaluate_walks as evaluate_walks
+    from tru_py.exporting import export as export
     from tru_py.generation import Completer as Completer
     from tru_py.generation import Stream as Stream
     from tru_py.generation import generate as generate
@@ -44,6 +45,7 @@ _HOMES = {
     "evaluate_text": "evaluation.text",
     "generate": "generation",
     "Stream": "generation",
+    "export": "exporting",
     "Completer": "generation",
     "score": "scoring",
     "Scorer": "scoring",

@@ -1,5 +1,7 @@
 """`--runtime`: does the installed llama.cpp read and run the file as the reference does?"""
 
+from itertools import zip_longest
+
 import numpy as np
 
 from tru_py.certification.behaviour import prompt_of
@@ -27,13 +29,11 @@ def _ids(subject: Subject, path: PathLike) -> Check:
             " ".join(tokenizer.vocabulary.tokens[i][1:] for i in probe.context)
             for probe in subject.certificate.probes
         ]
-    if subject.certificate.input.format == "text":
-        texts.append(" ".join(texts) + _AWKWARD)
-    pairs = zip(map(tokenizer.encode, texts), llama_cpp.token_ids(path, texts), strict=True)
-    differing = sum(not np.array_equal(ours, theirs) for ours, theirs in pairs)
-    return at_most(
-        "runtime ids", differing, 0, f"texts that differ, of {len(texts)}; llama.cpp {llama_cpp.version()}"
-    )
+    text = " ".join(texts) + _AWKWARD * (subject.certificate.input.format == "text")
+    ours, (theirs,) = tokenizer.encode(text), llama_cpp.token_ids(path, [text])
+    differing = sum(one != other for one, other in zip_longest(ours.tolist(), theirs.tolist()))
+    note = f"ids that differ, of {len(ours):,}; llama.cpp {llama_cpp.version()}"
+    return at_most("runtime ids", differing, 0, note)
 
 
 def _logits(subject: Subject, path: PathLike) -> list[Check]:

@@ -1,4 +1,4 @@
-"""Finding llama.cpp's programs and its library."""
+"""Finding llama.cpp's programs, and running them."""
 
 import os
 import shutil
@@ -9,29 +9,12 @@ from typing import Any
 
 from tru_py.core.errors import TruError
 
-_LIBRARY_NAMES = ("libllama.so", "libllama.so.0", "libllama.dylib", "llama.dll")
-
 
 def program(name: str) -> Path:
     """A llama.cpp program on PATH."""
     if (found := shutil.which(name)) is None:
         raise TruError(f"{name} is not on PATH; install llama.cpp, for instance from conda-forge or Homebrew")
     return Path(found)
-
-
-def library() -> Path:
-    """The shared library beside llama.cpp's programs."""
-    folder = program("llama-perplexity").resolve().parent
-    for place in (
-        folder,
-        folder.parent / "lib",
-        folder.parent / "lib64",
-        *folder.parent.glob("lib/*-linux-*"),
-    ):
-        for name in _LIBRARY_NAMES:
-            if (place / name).exists():
-                return place / name
-    raise TruError(f"the llama.cpp in {folder} has no libllama; install a build with shared libraries")
 
 
 def threads() -> int:

@@ -1,7 +1,10 @@
-"""The GGUF container as entries and tensors, and its writer."""
+"""The GGUF container as entries and tensors, and its writer.
+
+gguf's own writer packs an array an item at a time, which takes seconds on millions of tokens.
+"""
 
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -17,6 +20,7 @@ from tru_py.storage.tensors import Tensor
 NUMBER_TYPES: dict[Value, np.dtype[Any]] = {
     kind: np.dtype(scalar) for kind, scalar in gguf.GGUFReader.gguf_scalar_to_np.items()
 }
+_VERSION = 3  # of GGUF
 _PLAIN_TYPES = {str: Value.STRING, bool: Value.BOOL, int: Value.UINT32, float: Value.FLOAT32}
 
 
@@ -44,33 +48,47 @@ def entries_size(entries: Mapping[str, Any]) -> int:
     return sum(32 + len(key) + size(value) for key, value in entries.items())
 
 
-class _Writer(gguf.GGUFWriter):
-    """Packs an array at once. gguf packs it an item at a time, which is slow on millions of tokens."""
-
-    def _pack_val(self, val: Any, vtype: Value, add_vtype: bool, sub_type: Value | None = None) -> bytes:
-        if vtype != Value.ARRAY:
-            return super()._pack_val(val, vtype, add_vtype, sub_type)
-        header = struct.pack("<IIQ", vtype, sub_type, len(val))
-        if isinstance(val, np.ndarray):
-            return header + val.tobytes()
-        items = list(map(str.encode, val))
-        lengths = np.fromiter(map(len, items), "<u8", len(items))
-        runs = np.column_stack([np.full(len(items), 8), lengths.view("<i8")]).ravel()
-        is_text = np.repeat(np.tile([False, True], len(items)), runs)  # each string follows its length
-        packed = np.empty(len(is_text), np.uint8)
-        packed[~is_text] = lengths.view(np.uint8)
-        packed[is_text] = np.frombuffer("".join(val).encode(), np.uint8)
-        return header + packed.tobytes()
+def _strings(texts: list[str]) -> bytes:
+    """Each after its length."""
+    lengths = np.fromiter(map(len, map(str.encode, texts)), "<u8", len(texts))
+    runs = np.column_stack([np.full(len(texts), 8), lengths.view("<i8")]).ravel()
+    is_text = np.repeat(np.tile([False, True], len(texts)), runs)
+    packed = np.empty(len(is_text), np.uint8)
+    packed[~is_text] = lengths.view(np.uint8)
+    packed[is_text] = np.frombuffer("".join(texts).encode(), np.uint8)
+    return packed.tobytes()
 
 
-def _add_entry(writer: gguf.GGUFWriter, key: str, value: Any) -> None:
+def _value(value: Any) -> bytes:
     if isinstance(value, np.ndarray):
         item = next(kind for kind, dtype in NUMBER_TYPES.items() if dtype == value.dtype)
-        writer.add_key_value(key, value, Value.ARRAY, item)
-    elif isinstance(value, list):
-        writer.add_key_value(key, value, Value.ARRAY, Value.STRING)
-    else:
-        writer.add_key_value(key, value, _PLAIN_TYPES[type(value)])
+        return struct.pack("<IIQ", Value.ARRAY, item, len(value)) + value.tobytes()
+    if isinstance(value, list):
+        return struct.pack("<IIQ", Value.ARRAY, Value.STRING, len(value)) + _strings(value)
+    kind = _PLAIN_TYPES[type(value)]
+    packed = _strings([value]) if kind == Value.STRING else np.array(value, NUMBER_TYPES[kind]).tobytes()
+    return struct.pack("<I", kind) + packed
+
+
+def _header(container: Container, alignment: int) -> Iterator[bytes]:
+    first = gguf.Keys.General.ARCHITECTURE
+    yield b"GGUF" + struct.pack("<IQQ", _VERSION, len(container.tensors), len(container.entries))
+    for key, value in {first: container.entries[first], **container.entries}.items():
+        yield _strings([key]) + _value(value)
+    offset = 0
+    for name, tensor in container.tensors.items():
+        shape = tensor.shape[::-1]
+        yield _strings([name]) + struct.pack(f"<I{len(shape)}QIQ", len(shape), *shape, tensor.kind, offset)
+        offset += tensor.data.nbytes + -tensor.data.nbytes % alignment
+
+
+def _write(container: Container, path: Path) -> None:
+    alignment = container.entries.get(gguf.Keys.General.ALIGNMENT, gguf.GGUF_DEFAULT_ALIGNMENT)
+    tensors = (np.ascontiguousarray(tensor.data).data for tensor in container.tensors.values())
+    with path.open("wb") as file:
+        for part in (b"".join(_header(container, alignment)), *tensors):
+            file.write(part)
+            file.write(bytes(-file.tell() % alignment))
 
 
 def write_container(
@@ -78,17 +96,6 @@ def write_container(
 ) -> None:
     """Write the file whole, or leave what was at `path` as it is. `check` may refuse the written file."""
     with replacing(path, GGUF) as scratch:
-        writer = _Writer(scratch, container.entries[gguf.Keys.General.ARCHITECTURE])
-        for key, value in container.entries.items():
-            if key != gguf.Keys.General.ARCHITECTURE:
-                _add_entry(writer, key, value)
-        for name, tensor in container.tensors.items():
-            writer.add_tensor(name, tensor.data, raw_dtype=tensor.kind)
-        try:
-            writer.write_header_to_file()
-            writer.write_kv_data_to_file()
-            writer.write_tensors_to_file()
-        finally:
-            writer.close()
+        _write(container, scratch)
         if check:
             check(scratch)

@@ -4,7 +4,7 @@ import os
 import re
 import secrets
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +22,8 @@ GGUF = FileKind("a GGUF model", rb"GGUF[\x01-\x1f]\0\0\0")
 PAGE = FileKind("a page of tru inspect", rb"(?s)<!doctype html>.*<title>tru inspect</title>")
 PLOT = FileKind("a PNG picture", rb"\x89PNG")
 CHECKPOINT = FileKind("a checkpoint", rb'(?s).{8}\{"')
+EXPORTED_WEIGHTS = FileKind("the weights that tru export wrote", rb'(?s).{8}\{.*"writer":"tru export"')
+SETTINGS = FileKind("a JSON object", rb"\s*\{")
 SUGGESTIONS = FileKind(
     "a list of suggestions", rb'source,rank,target,probability\r?\n|\[\{"source": .*"walk": '
 )
@@ -70,3 +72,21 @@ def replacing(output: PathLike, kind: FileKind) -> Iterator[Path]:
     finally:
         if scratch.exists():
             scratch.unlink()
+
+
+@contextmanager
+def output_folder(output: PathLike) -> Iterator[Path]:
+    """Yield the folder. One that was made here is removed again if it stays empty."""
+    folder = Path(output)
+    try:
+        if is_new := not folder.is_dir():
+            folder.mkdir()
+    except OSError as error:
+        cause = "it exists and is not a folder" if isinstance(error, FileExistsError) else error.strerror
+        raise TruError(f"cannot write {output}: {cause}") from error
+    try:
+        yield folder
+    finally:
+        if is_new:
+            with suppress(OSError):
+                folder.rmdir()

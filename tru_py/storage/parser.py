@@ -7,6 +7,7 @@ counts that a file declares. This one checks every count against the bytes that 
 import math
 import mmap
 import struct
+import sys
 from typing import Any
 
 import gguf
@@ -24,7 +25,7 @@ _LENGTH = struct.Struct("<Q")
 
 
 class _Cursor:
-    def __init__(self, data: mmap.mmap) -> None:
+    def __init__(self, data: mmap.mmap | bytes) -> None:
         self.data = data
         self.at = 0
 
@@ -96,12 +97,18 @@ def _parse(cursor: _Cursor) -> Container:
 
 
 def read_container(path: PathLike) -> Container:
-    """The entries of any GGUF file, and its tensors mapped from the disk."""
+    """The entries of any GGUF file, and its tensors mapped from the disk.
+
+    Windows can neither remove nor replace a mapped file, so there it is read into memory.
+    """
     try:
         with open(path, "rb") as file:
             if file.read(4) != b"GGUF":
                 raise TruError(f"{path} is not a GGUF file")
-            return _parse(_Cursor(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)))
+            if sys.platform != "win32":
+                return _parse(_Cursor(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)))
+            file.seek(0)
+            return _parse(_Cursor(file.read()))
     except OSError as error:
         raise TruError(f"cannot read {path}: {error.strerror}") from error
     except (EOFError, struct.error) as error:
