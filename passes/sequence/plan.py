@@ -9,7 +9,6 @@ from tru_py.core.vocabulary import Vocabulary
 from tru_py.passes.common.sizing import first_fitting, weight_budget
 from tru_py.passes.sequence.circuit import Circuit
 from tru_py.passes.sequence.identity import id_width
-from tru_py.passes.sequence.selection import USUAL_DEPTH
 from tru_py.passes.sequence.shape import Shape
 from tru_py.tokenizing.words import is_of_nodes
 
@@ -33,16 +32,23 @@ _WALK_SHAPES = ((100_000, Shape(256, 128, 128, 3)), (200_000, Shape(384, 128, 12
 
 
 def plan(
-    circuit_of: Callable[[Shape], Circuit], vocabulary: Vocabulary, length: int, depth: int, options: Options
+    circuit_of: Callable[[Shape], Circuit],
+    vocabulary: Vocabulary,
+    length: int,
+    depth: int | None,
+    options: Options,
 ) -> Circuit:
-    """The widest circuit that leaves enough of the file to memories, with as many of those as pay and fit."""
+    """The widest circuit that leaves enough of the file to memories, with as many of those as pay and fit.
+
+    `depth` is that of a list, where every context that gains is worth a memory.
+    """
     choices = (*_SHAPES[:4], *_WALK_SHAPES) if is_of_nodes(vocabulary) else _SHAPES
     shapes = [shape for least, shape in choices if length >= least]
     wanted = min(length // 2, FIRST_MEMORIES) + length // TOKENS_A_MEMORY
     if options.size is not None:
         wanted *= STATED_SIZE_FACTOR
-    if depth > USUAL_DEPTH:  # a list of facts, where every context that gains is a fact
-        shapes, wanted = [*shapes, replace(shapes[-1], depth=depth)], length
+    if depth is not None:
+        shapes, wanted = [*shapes, replace(_SHAPES[3][1], depth=depth)], 2 * length
     bits, quantised = id_width(len(vocabulary)), options.precision != "f32"
     circuits = [circuit_of(replace(shape, id_width=bits, quantised=quantised)) for shape in reversed(shapes)]
     budget = weight_budget(vocabulary, options)

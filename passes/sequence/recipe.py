@@ -1,6 +1,6 @@
 """The predictive recipe for text and walks: spec/predictive-text.md."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -22,11 +22,11 @@ from tru_py.passes.sequence.circuit import Circuit
 from tru_py.passes.sequence.components.base import Gains
 from tru_py.passes.sequence.gain import fit_gains, sampled_batches
 from tru_py.passes.sequence.ingest import pair_counts
+from tru_py.passes.sequence.lists import is_list, recalled
 from tru_py.passes.sequence.lowering import lower
 from tru_py.passes.sequence.opening import opening_of
 from tru_py.passes.sequence.plan import plan
 from tru_py.passes.sequence.selection import needed_depth
-from tru_py.passes.sequence.shape import Shape
 from tru_py.passes.sequence.solution import Solution
 from tru_py.passes.sequence.solving import Solved, solve, update
 from tru_py.passes.sequence.stream import around, sample
@@ -35,18 +35,16 @@ from tru_py.storage.llama import decode, encode
 
 TINY = 400  # tokens; a twentieth of fewer says nothing of the gains
 TINY_RETRIEVAL = 0.1  # the share of their usual gains that retrieval heads then get
-DEPTH_SAMPLE = 100_000  # tokens that show how far back contexts must reach
 STRETCHES = 32  # of held-back text; gains differ between documents, so the fit must see many
 SCORED_RUNS = 8  # at most
 
 
-def planned(
-    corpus: Corpus, options: Options, circuit_of: Callable[[Shape], Circuit] = text_circuit
-) -> Circuit:
-    vocabulary, length = corpus.vocabulary, len(corpus.ids)
-    ids = sample(corpus, [slice(0, length)], DEPTH_SAMPLE, opening_of(corpus).token)
-    depth = needed_depth(ids, len(vocabulary), vocabulary.end, corpus.line_breaks)
-    return plan(circuit_of, vocabulary, length, depth, options)
+def planned(corpus: Corpus, options: Options, listed: bool = False) -> Circuit:
+    vocabulary, length, depth = corpus.vocabulary, len(corpus.ids), None
+    if listed:
+        ids = sample(corpus, [slice(0, length)], length, opening_of(corpus).token)
+        depth = needed_depth(ids, len(vocabulary), vocabulary.end, corpus.line_breaks)
+    return plan(text_circuit, vocabulary, length, depth, options)
 
 
 def lowered(circuit: Circuit, solution: Solution, gains: Gains) -> Model:
@@ -76,12 +74,12 @@ def _calibrate(corpus: Corpus, runs: Sequence[slice], circuit: Circuit, rest: So
         trial = fit_gains(circuit, batches[0], circuit.first_gains)
         gains = fit_gains(circuit, batches[0] + batches[1], trial)
     with stage("held-back scores"):
-        model = decode(encode(lower(circuit, solution, trial)))
+        model = decode(encode(lowered(circuit, solution, trial)))
         prompts = solution.opening.prompts([scored[at] for at in evenly(len(scored), SCORED_RUNS)])
         return gains, held_back_perplexity(model, pair_counts(rest.followers, solution.contexts), prompts)
 
 
-def compile_sequence(corpus: Corpus, circuit: Circuit) -> Compiled:
+def compile_sequence(corpus: Corpus, circuit: Circuit, listed: bool = False) -> Compiled:
     """A model of the whole corpus, with the gains and the score of one built without the held-back part."""
     length, runs = len(corpus.ids), held_runs(corpus, STRETCHES)
     scores: tuple[Score, ...] = ()
@@ -96,12 +94,16 @@ def compile_sequence(corpus: Corpus, circuit: Circuit) -> Compiled:
         rest = solve(corpus, around(runs, length), circuit)
         gains, score = _calibrate(corpus, runs, circuit, rest)
         solved, scores = update(corpus, runs, circuit, rest), (score,)
+    solution = solved.solution
+    if listed:
+        with stage("recall"):
+            solution = recalled(corpus, circuit, solution, solved.followers, gains)
     with stage("lower"):
-        model = lowered(circuit, solved.solution, gains)
+        model = lowered(circuit, solution, gains)
     with stage("confidence"):
-        pairs = pair_counts(solved.followers, solved.solution.contexts)
+        pairs = pair_counts(solved.followers, solution.contexts)
         model, followers = capped(model, pairs, circuit.residual["prediction"])
-    prior, contexts = solved.solution.prior.astype(float), solved.solution.contexts
+    prior, contexts = solution.prior.astype(float), solution.contexts
     figures: dict[str, dict[str, Any]] = {
         "ingest": {"states_by_length": [level.stop - level.start for level in contexts.levels]},
         "focus": {"prior_entropy": float(-prior @ np.log(prior))},
@@ -115,5 +117,6 @@ def compile_sequence(corpus: Corpus, circuit: Circuit) -> Compiled:
 
 def compile_text(corpus: Corpus, options: Options) -> Compiled:
     with stage("ingest"):
-        circuit = planned(corpus, options)
-    return compile_sequence(corpus, circuit)
+        listed = is_list(corpus)
+        circuit = planned(corpus, options, listed)
+    return compile_sequence(corpus, circuit, listed)

@@ -11,12 +11,11 @@ from tru_py.core.threads import kernel
 from tru_py.passes.common.contexts import Contexts
 
 DISCOUNT = 0.85  # of each count, in the estimate of a context's gain
-LEAST_GAIN = 0.05  # nats over the whole sample
+LEAST_GAIN = 0.004  # nats over the whole sample; a context that settles an even choice gains more
 LONG_SINGLETON = 0.5  # a context of over two tokens that occurs once rarely returns, so it counts for this
 USUAL_DEPTH = 3  # tokens before the last; in prose and code, induction serves longer matches better
 MAX_DEPTH = 31
-LONG_SHARE = 0.3  # of all gain; where longer contexts than the usual hold more, the text is a list of facts
-SPARED_SHARE = 0.005  # of all gain, which such a list may leave to contexts that are longer still
+SPARED_SHARE = 0.002  # of the contexts that gain, which a list may lose for being too long
 _SHARD_CELLS = 1 << 22
 
 
@@ -51,6 +50,8 @@ def _grow(rows: Array, lower: Array, tokens: int, end: int, breaks: Array, nodes
             nodes[count, 0], nodes[count, 1], nodes[count, 2], gains[count] = node, token, length, gain
             node, count, crossed = count, count + 1, crossed or breaks[token]
             if size == 1 or loss < LEAST_GAIN or token == end or length + 1 == rows.shape[1]:
+                continue
+            if length > USUAL_DEPTH and (crossed or kinds == 1):  # a list's answers depend on their own line
                 continue
         kinds = 0
         for row in order[start:stop]:
@@ -117,13 +118,11 @@ def _ranked(
 
 
 def needed_depth(ids: Array, tokens: int, end: int, line_breaks: Sequence[int]) -> int:
-    """How far back contexts should reach in text like `ids`."""
-    spellings, gains = _ranked(ids, tokens, end, line_breaks, MAX_DEPTH, len(ids))
-    by_depth = np.bincount((spellings >= 0).sum(axis=1) - 1, gains, MAX_DEPTH + 1)
-    beyond = 1 - np.cumsum(by_depth) / max(by_depth.sum(), 1e-9)
-    if not len(gains) or beyond[USUAL_DEPTH] < LONG_SHARE:
-        return USUAL_DEPTH
-    return int(np.argmax(beyond < SPARED_SHARE))
+    """How far back the contexts of a list must reach."""
+    spellings, _ = _ranked(ids, tokens, end, line_breaks, MAX_DEPTH, len(ids))
+    within_line = ~np.isin(spellings, line_breaks).any(axis=1)
+    depths = np.append((spellings[within_line] >= 0).sum(axis=1) - 1, USUAL_DEPTH)
+    return max(int(np.quantile(depths, 1 - SPARED_SHARE, method="higher")), USUAL_DEPTH)
 
 
 def choose_contexts(
