@@ -19,6 +19,7 @@ from tru_py.storage.llama import decode, encode
 
 CAP = MOST_UNSEEN / 2  # which leaves room for the embedding's rounding, and for coarser copies of the file
 AIM = CAP / 2
+MAX_CAPPED = 16_384  # tokens, the commonest first
 ROUNDS = 40  # at most; each lowers one cell of every token that still has one
 LIKELIEST, COMMONEST = 4, 3  # followers in a record; no more than four can pass MOST_UNSEEN
 
@@ -35,7 +36,8 @@ def capped(model: Model, pairs: csr_array, subspaces: slice) -> tuple[Model, tup
     `pairs` holds (tokens, tokens) counts of adjacent tokens.
     """
     uses = pairs.sum(axis=1)
-    tokens = np.argsort(-uses, kind="stable")[: min(MAX_FREQUENT, np.count_nonzero(uses >= FREQUENT))]
+    tokens = np.argsort(-uses, kind="stable")[: min(MAX_CAPPED, np.count_nonzero(uses >= FREQUENT))]
+    recorded = np.sort(tokens[:MAX_FREQUENT]).tolist()
     model, records = decode(encode(model)), {}
     model = replace(model, embedding=model.embedding.copy())
     forward, head = Forward(model, np.float32), model.output_head[:, subspaces]
@@ -63,4 +65,4 @@ def capped(model: Model, pairs: csr_array, subspaces: slice) -> tuple[Model, tup
         if not len(tokens):
             break
         tokens = np.concatenate(after_each(forward, tokens, lower_worst))
-    return model, tuple(records[token] for token in sorted(records))
+    return model, tuple(records[token] for token in recorded)

@@ -57,13 +57,13 @@ def _basis(outputs: Array, prior: Array) -> Array:
     return (directions / np.sqrt(spreads * spreads.sum())).astype(np.float32)
 
 
-def _adagrad(rows: Array, uses: Array, earlier: int, size: float = 1.0) -> tuple[Array, ...]:
+def _adagrad(rows: Array, uses: Array, size: float = 1.0) -> tuple[Array, ...]:
     """The last arguments of `step`, for rows whose gradient has about this squared `size` at one use.
 
     A row that a batch uses many times gets a summed gradient, so its first steps must be shorter.
     """
     shares, positions = np.bincount(uses, minlength=len(rows)) / len(uses), BATCH * PIECE * RUN
-    squares = (size * (FIRST_SQUARE + (shares * positions / 2) ** 2 + shares * earlier)).astype(np.float32)
+    squares = (size * (FIRST_SQUARE + (shares * positions / 2) ** 2)).astype(np.float32)
     return (
         rows,
         squares,
@@ -79,9 +79,8 @@ def regress(
     prior: Array,
     kinds: Mapping[str, Table],
     start: Regression,
-    earlier: int = 0,
 ) -> Regression:
-    """Improve `start`, which has seen `earlier` positions, by one pass over `ids`."""
+    """Improve `start` by one pass over `ids`."""
     rng, (tokens, rank), size = np.random.default_rng(0), start.outputs.shape, PIECE * RUN
     ids = np.concatenate([np.full(LEAD, ids[0]), ids])
     firsts = rng.permutation((len(ids) - LEAD - 1) // RUN) * RUN
@@ -103,11 +102,11 @@ def regress(
         *vars(solved).values(),
         np.log([prior / (NEGATIVES * odds), prior]).astype(np.float32),
     )
-    by_table = [_adagrad(table, ids, earlier) for table in solved.tables]
+    by_table = [_adagrad(table, ids) for table in solved.tables]
     square = np.mean(np.sum(solved.predictions[states[:: 1 + len(states) // 4096]] ** 2, axis=1)) + 1e-6
     by_state, by_output = (
-        _adagrad(solved.predictions, states, earlier),
-        _adagrad(solved.outputs, ids, earlier, square),
+        _adagrad(solved.predictions, states),
+        _adagrad(solved.outputs, ids, square),
     )
     found = np.empty((BATCH, size, rank), np.float32), np.empty((BATCH, size + NEGATIVES, rank), np.float32)
     with ThreadPoolExecutor(THREADS) as pool:

@@ -41,7 +41,6 @@ class Solved:
     solution: Solution
     followers: csr_array  # (states, tokens) counts
     factors: Factors
-    positions: int  # that the regression has seen
     figures: dict[str, dict[str, Any]]
 
 
@@ -86,11 +85,14 @@ def solve(corpus: Corpus, spans: Sequence[slice], circuit: Circuit) -> Solved:
         corpus.vocabulary, circuit.residual, opening, counts, mixed.prior, contexts,
         circuit.tables, regression, copied,
     )  # fmt: skip
-    return Solved(solution, followers, factors, len(ids), {"spine": spine_figures})
+    return Solved(solution, followers, factors, {"spine": spine_figures})
 
 
 def update(corpus: Corpus, spans: Sequence[slice], circuit: Circuit, solved: Solved) -> Solved:
-    """Add the `spans` that `solved` lacks, and solve on from where it stands."""
+    """Add the `spans` that `solved` lacks, and solve the spine on from where it stands.
+
+    What the regression added is kept as it is. A further pass over so few passages would only bend it to them.
+    """
     old, opening = solved.solution, solved.solution.opening
     corrections = old.regression.predictions - _spine_predictions(old.contexts, solved.factors)
     with stage("ingest"):
@@ -108,15 +110,11 @@ def update(corpus: Corpus, spans: Sequence[slice], circuit: Circuit, solved: Sol
         is_new = (before == before[contexts.parents]) & (np.arange(len(before)) >= contexts.tokens)
         rows = solved.factors.states[before] * ~is_new[:, None]
         factors = refine(mixed, replace(solved.factors, states=rows), int(len(corpus.ids) <= SMALL))
-    with stage("attention"):
-        ids, kept = _sample(corpus, spans, 0, opening), old.regression
-        start = Regression(
-            kept.tables,
-            _spine_predictions(contexts, factors) + corrections[before],
-            kept.outputs + factors.outputs - solved.factors.outputs,
-        )
-        regression = regress(ids, opening, contexts, mixed.prior, circuit.tables, start, solved.positions)
+    predictions = _spine_predictions(contexts, factors) + corrections[before]
+    regression = Regression(
+        old.regression.tables, predictions, old.outputs + factors.outputs - solved.factors.outputs
+    )
     solution = replace(
         old, counts=followers.sum(axis=0), prior=mixed.prior, contexts=contexts, regression=regression
     )
-    return Solved(solution, followers, factors, solved.positions + len(ids), solved.figures)
+    return Solved(solution, followers, factors, solved.figures)
