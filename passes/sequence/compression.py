@@ -23,17 +23,17 @@ class Compressed:
         return self.known[tokens] @ self.reads.T @ self.writes.T
 
 
-def _regress(features: Array, targets: Array, weights: Array) -> Array:
-    weighted = features * weights
-    square = gram(weighted, features)
-    square[np.diag_indices_from(square)] += SHRINKAGE * (np.diag(square) + np.diag(square).mean())
-    return np.linalg.solve(square, gram(weighted, targets)).astype(np.float32)
+def _regress(moments: Array, known: int) -> Array:
+    """The least-squares map from the first `known` columns to the rest, given their second moments."""
+    square = moments[:known, :known]
+    ridge = SHRINKAGE * (np.diag(square) + np.diag(square).mean())
+    return np.linalg.solve(square + np.diag(ridge), moments[:known, known:])
 
 
-def _leading(rows: Array, weights: Array, count: int) -> Array:
-    """The `count` strongest directions of weighted rows, as columns; zeros make up any that are lacking."""
-    directions = np.linalg.eigh(gram(rows * weights, rows))[1][:, ::-1][:, :count]
-    return np.pad(directions, ((0, 0), (0, count - directions.shape[1]))).astype(np.float32)
+def _leading(moments: Array, count: int) -> Array:
+    """The `count` strongest directions, as columns; zeros make up any that are lacking."""
+    directions = np.linalg.eigh(moments.astype(np.float32))[1][:, ::-1][:, :count]
+    return np.pad(directions, ((0, 0), (0, count - directions.shape[1])))
 
 
 def _peaks(columns: Array) -> Array:
@@ -47,19 +47,21 @@ def compress(
 
     Errors weigh by how often a token occurs, and by how much they move the logits of frequent tokens.
     """
-    weights = (counts / counts.sum()).astype(np.float32)[:, None]
-    metric = np.linalg.cholesky(covariance(outputs, weights[:, 0]))
-    flat = product(tables.reshape(-1, len(metric)), metric.astype(np.float32))
-    flat = np.hstack(list(flat.reshape(tables.shape)))
-    left = flat - product(features, _regress(features, flat, weights))
-    codes = product(left, _leading(left, weights, code_width))
-    codes /= _peaks(codes)
-    known = np.hstack([features, codes])
-    found = []
-    for fit, rank in zip(np.split(_regress(known, flat, weights), len(ranks), axis=1), ranks, strict=True):
-        fitted = product(known, fit)
-        directions = _leading(fitted, weights, rank)
-        peaks = _peaks(product(fitted, directions))
+    weights, given = (counts / counts.sum()).astype(np.float32), features.shape[1]
+    metric = np.linalg.cholesky(covariance(outputs, weights))
+    columns = np.hstack([features, *(product(table, metric.astype(np.float32)) for table in tables)])
+    weighted = columns * np.sqrt(weights)[:, None]
+    moments, every = gram(weighted, weighted), np.eye(columns.shape[1])
+    left = np.vstack([-_regress(moments, given), every[given:, given:]])
+    coding = left @ _leading(left.T @ moments @ left, code_width)
+    codes = product(columns, coding.astype(np.float32))
+    known, recoding = np.hstack([features, codes / _peaks(codes)]), coding / _peaks(codes)
+    recoding = np.hstack([every[:, :given], recoding, every[:, given:]])
+    moments, given, found = recoding.T @ moments @ recoding, known.shape[1], []
+    for fit, rank in zip(np.split(_regress(moments, given), len(ranks), axis=1), ranks, strict=True):
+        directions = _leading(fit.T @ moments[:given, :given] @ fit, rank)
+        reads = (fit @ directions).astype(np.float32)
+        peaks = _peaks(product(known, reads))
         writes = np.linalg.solve(metric.T, directions * peaks).astype(np.float32)
-        found.append(Compressed(known, (fit @ directions / peaks).T, writes))
+        found.append(Compressed(known, (reads / peaks).T, writes))
     return found

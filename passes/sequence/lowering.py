@@ -33,7 +33,7 @@ def _shared_tables(solution: Solution) -> tuple[Array, Array]:
 
 
 def lower(circuit: Circuit, solution: Solution, gains: Gains) -> Model:
-    residual, shape = circuit.residual, circuit.shape
+    residual, shape = solution.residual, solution.residual.shape
     embedding, unembedding = _shared_tables(solution)
     blocks: list[Block] = []
     parts: list[Head | Units] = []

@@ -47,12 +47,6 @@ def planned(corpus: Corpus, options: Options, listed: bool = False) -> Circuit:
     return plan(text_circuit, vocabulary, length, depth, options)
 
 
-def lowered(circuit: Circuit, solution: Solution, gains: Gains) -> Model:
-    """With no more neurons than the solution's contexts need."""
-    circuit = circuit.holding(len(solution.contexts.keys))
-    return lower(circuit, replace(solution, residual=circuit.residual), gains)
-
-
 def _halves(corpus: Corpus, runs: Sequence[slice]) -> tuple[list[Array], list[Array]]:
     """The runs of every other held-back stretch, and those of the rest. A lone stretch is cut in two."""
     stretches = np.cumsum([0, *(one.stop != other.start for one, other in pairwise(runs))])
@@ -74,7 +68,7 @@ def _calibrate(corpus: Corpus, runs: Sequence[slice], circuit: Circuit, rest: So
         trial = fit_gains(circuit, batches[0], circuit.first_gains)
         gains = fit_gains(circuit, batches[0] + batches[1], trial)
     with stage("held-back scores"):
-        model = decode(encode(lowered(circuit, solution, trial)))
+        model = decode(encode(lower(circuit, solution, trial)))
         prompts = solution.opening.prompts([scored[at] for at in evenly(len(scored), SCORED_RUNS)])
         return gains, held_back_perplexity(model, pair_counts(rest.followers, solution.contexts), prompts)
 
@@ -99,7 +93,7 @@ def compile_sequence(corpus: Corpus, circuit: Circuit, listed: bool = False) -> 
         with stage("recall"):
             solution = recalled(corpus, circuit, solution, solved.followers, gains)
     with stage("lower"):
-        model = lowered(circuit, solution, gains)
+        model = lower(circuit, solution, gains)
     with stage("confidence"):
         pairs = pair_counts(solved.followers, solution.contexts)
         model, followers = capped(model, pairs, circuit.residual["prediction"])

@@ -82,8 +82,8 @@ def solve(corpus: Corpus, spans: Sequence[slice], circuit: Circuit) -> Solved:
         counts = followers.sum(axis=0)
         copied = copying(_sample(corpus, spans, 0, opening), counts, shape.copy_width - 1)
     solution = Solution(
-        corpus.vocabulary, circuit.residual, opening, counts, mixed.prior, contexts,
-        circuit.tables, regression, copied,
+        corpus.vocabulary, circuit.holding(len(contexts.keys)).residual, opening, counts, mixed.prior,
+        contexts, circuit.tables, regression, copied,
     )  # fmt: skip
     return Solved(solution, followers, factors, {"spine": spine_figures})
 
@@ -115,6 +115,7 @@ def update(corpus: Corpus, spans: Sequence[slice], circuit: Circuit, solved: Sol
         old.regression.tables, predictions, old.outputs + factors.outputs - solved.factors.outputs
     )
     solution = replace(
-        old, counts=followers.sum(axis=0), prior=mixed.prior, contexts=contexts, regression=regression
-    )
+        old, residual=circuit.holding(len(contexts.keys)).residual, counts=followers.sum(axis=0),
+        prior=mixed.prior, contexts=contexts, regression=regression,
+    )  # fmt: skip
     return Solved(solution, followers, factors, solved.figures)

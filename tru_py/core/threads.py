@@ -75,6 +75,6 @@ def product(left: Any, right: Array, rows: int = 4096) -> Array:
 
 def gram(left: Array, right: Array) -> Array:
     """leftᵀ @ right for tall matrices, summed in f64."""
-    size = max(8192, len(left) // 64)
+    size = max(4096, len(left) // 64)
     parts = each(lambda piece: left[piece].T @ right[piece], pieces(len(left), size))
     return sum(parts, np.zeros((left.shape[1], right.shape[1])))

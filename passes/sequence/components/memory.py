@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tru_py.core.anatomy import Units
+from tru_py.core.threads import pieces
 from tru_py.passes.sequence.components.base import Allotment, Component, Gains, Term
 from tru_py.passes.sequence.components.token import COUNTED
 from tru_py.passes.sequence.prompt import Prompt
@@ -73,7 +74,9 @@ class Memory(Component):
             # Neighbours share a quantised block, so `up` holds each one's length and `down` its direction.
             lengths = np.sqrt(np.mean(added * added, axis=1)) + 1e-6
             block.gate[neurons, one], block.up[neurons, one] = MARGIN, gains["memory"] * lengths
-            block.down[residual["prediction"], neurons] = added.T / (MARGIN * lengths)
+            added /= MARGIN * lengths[:, None]
+            for piece in pieces(len(added), 256):  # a transpose is many times quicker within the CPU's cache
+                block.down[residual["prediction"], neurons][:, piece] = added[piece].T
             name, purpose = (
                 f"{length}-token memory",
                 f"one neuron for each remembered context of {length} tokens",
