@@ -15,8 +15,10 @@ from tru_py.cli.eval_graphs import (
     eval_walks_command,
 )
 from tru_py.cli.eval_text import eval_text_command
+from tru_py.cli.export import export_command
 from tru_py.cli.generate import generate_command
 from tru_py.cli.inspect import inspect_command
+from tru_py.cli.score import score_command
 from tru_py.cli.start import INTERRUPTED
 from tru_py.cli.suggest import suggest_command
 from tru_py.cli.terminal import one_line
@@ -72,6 +74,7 @@ def evaluate() -> None:
 tru.add_command(compile_command)
 tru.add_command(inspect_command)
 tru.add_command(generate_command)
+tru.add_command(score_command)
 evaluate.add_command(eval_text_command)
 evaluate.add_command(eval_ct0_command)
 tru.add_command(certify_command)
@@ -81,3 +84,4 @@ evaluate.add_command(eval_walks_command)
 evaluate.add_command(eval_histories_command)
 evaluate.add_command(eval_pussy_command)
 tru.add_command(train_command)
+tru.add_command(export_command)

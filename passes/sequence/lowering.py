@@ -39,7 +39,7 @@ def lower(circuit: Circuit, solution: Solution, gains: Gains) -> Model:
 
 def assemble(circuit: Circuit, solution: Any, gains: Gains, embedding: Array, unembedding: Array) -> Model:
     """Have each component fill in its allotment, and its part of these two tables."""
-    residual, shape = circuit.residual, circuit.shape
+    residual, shape = solution.residual, solution.residual.shape
     blocks: list[Block] = []
     parts: list[Head | Units] = []
     written: set[str] = set()

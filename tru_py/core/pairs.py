@@ -44,7 +44,7 @@ def _count(
     slots: Array,
     found: tuple[Array, Array, Array],
 ) -> None:
-    """Item i has rows[edges[i] : edges[i + 1]]. `slots` holds the cell in which each token was last counted."""
+    """Item i has rows[edges[i] : edges[i + 1]]. `slots` holds each token's latest cell."""
     items, owners, starts, times = table
     (by_gap, by_row, by_tie), (stops, columns, values) = weights, found
     reach, cells = len(by_gap) // 2, 0

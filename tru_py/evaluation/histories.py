@@ -42,7 +42,7 @@ class HistoryEvaluation:
 
 
 def leave_one_out(histories: Histories) -> tuple[Array, Array]:
-    """A mask of the training rows, and the test rows. The row before a test row is only part of its prompt."""
+    """A mask of the training rows, and the test rows. The row before a test row is only in its prompt."""
     tested = histories.lengths > 2
     if not tested.any():
         raise TruError("too few rows to evaluate: no user has three")
@@ -75,7 +75,8 @@ def evaluate_histories(
     if output is not None:
         check_output(output, GGUF, listed(inputs))
     read = read_input(listed(inputs), Reading("histories", columns=columns, encoding=encoding))
-    assert isinstance(histories := read.data, Histories)
+    histories = read.data
+    assert isinstance(histories, Histories)
     notes, items = list(read.notes), read.counts["items"]
     if date is None and not has_order(histories):
         histories = shuffled(histories)

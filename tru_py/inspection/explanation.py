@@ -113,7 +113,7 @@ def _parts(model: Model, token: int, trace: list[BlockTrace], unembedding: Array
 def _earlier(
     model: Model, ids: Array, labels: Sequence[str], step: BlockTrace, unembedding: Array
 ) -> tuple[Part, ...]:
-    """What the items of a history added through the heads of the only block, and the last by its embedding."""
+    """What the items of a history added through the heads, and the last also through its embedding."""
     reads = (unembedding @ model.blocks[0].output).reshape(len(unembedding), model.heads, -1)
     added = np.einsum("hp,hpd,chd->pc", step.attention[0, :, -1], step.values[0], reads)
     added[-1] += unembedding @ list(_from_embedding(model, ids[-1]))[-1][2]

@@ -1,4 +1,4 @@
-"""The usual recommenders, to stand beside a model of histories. Each maps prompts to (prompts, tokens) scores."""
+"""The usual recommenders, as baselines. Each maps prompts to (prompts, tokens) scores."""
 
 from collections.abc import Callable
 
@@ -29,7 +29,7 @@ def popularity(histories: Histories) -> Recommender:
 
 
 def item_neighbours(histories: Histories) -> Recommender:
-    """Normalised counts of nearby pairs, summed over the history with weights 1, ½, ⅓, ... from the newest."""
+    """Normalised counts of nearby pairs, summed with weights 1, ½, ⅓, ... from the newest."""
     gaps = np.arange(-REACH, REACH + 1)
     by_gap = np.maximum(np.abs(gaps), 1) ** -GAP_POWER * np.where(gaps > 0, 1, BACKWARD)
     pairs = count_pairs(histories, [Channel(by_gap, np.ones(len(histories.items), np.float32))])

@@ -7,7 +7,7 @@ from tru_py.core.aliases import Array
 from tru_py.core.model import Model
 from tru_py.core.prefixes import Prefixes
 from tru_py.core.threads import pieces
-from tru_py.reference.forward import Forward, rope_frequencies, rotate
+from tru_py.reference.forward import Forward, rope_frequencies
 
 _LINEAR = 1e-4  # RMSNorm is a constant factor while mean squares stay below this share of its ε
 _POSITIONS = 512  # in one batch of the full forward
@@ -15,7 +15,7 @@ _PROMPTS, _LOGITS = 384, 2**24  # at most, in one batch of prompts
 
 
 def _odds_by_age(model: Model) -> Array | None:
-    """(heads, ages): an item's attention against the start token's, if the model is one block of such heads."""
+    """(heads, ages): an item's attention over the start token's, if that depends on age alone."""
     block, start, embedding = model.blocks[0], model.vocabulary.start, model.embedding
     if len(model.blocks) > 1 or model.is_clifford or block.down.any() or not model.vocabulary.adds_start:
         return None
@@ -25,10 +25,10 @@ def _odds_by_age(model: Model) -> Array | None:
     if not linear or (items != items[0]).any() or read[start].any() or (block.value @ embedding[start]).any():
         return None
     normed = embedding[-1].astype(float) * block.attention_norm * model.norm_epsilon**-0.5
-    query, key = ((weights @ normed).reshape(model.heads, 1, -1) for weights in (block.query, block.key))
+    query, key = ((weights @ normed).view(complex) for weights in (block.query, block.key))  # by RoPE pair
     angles = np.outer(np.arange(model.context_length), rope_frequencies(model.rope_theta, model.head_size))
-    turned = rotate(np.repeat(query, len(angles), axis=1), angles)
-    return np.exp((turned * key).sum(axis=2) * model.head_size**-0.5)
+    scores = (query * key.conj()).reshape(model.heads, -1) @ np.exp(1j * angles).T
+    return np.exp(scores.real * model.head_size**-0.5)
 
 
 class NextItem:

@@ -1,7 +1,7 @@
 """The components of a model of histories, and the widest shape of them that fits the size."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -29,7 +29,14 @@ EXACT_WIDTH = 1984  # of all tables of codes together, up to which each item has
 HEAD_SIZES = (128, 64, 32)  # a larger head follows the power law more closely
 
 
+@dataclass(frozen=True)
+class HistoryShape(Shape):
+    tables: str = "q8_0"  # how the embedding and the output head are stored
+
+
 class HistoryCircuit(Circuit):
+    shape: HistoryShape
+
     @cached_property
     def residual(self) -> Residual:
         return HistoryResidual(self.shape, {name for part in self for name in part.reads})
@@ -41,12 +48,13 @@ class HistoryCircuit(Circuit):
     @property
     def storage(self) -> Mapping[str, str]:
         """A row of the block has at most one weight, which Q4_0 holds as well as f16 does."""
-        tables = ("embedding", "unembedding")
-        coarse = {name: kind if name in tables else "q4_0" for name, kind in super().storage.items()}
+        coarse = dict.fromkeys(super().storage, "q4_0") | dict.fromkeys(
+            ("embedding", "unembedding"), self.shape.tables
+        )
         return coarse if self.shape.quantised else super().storage
 
 
-def history_circuit(shape: Shape, exponents: Mapping[str, float]) -> Circuit:
+def history_circuit(shape: HistoryShape, exponents: Mapping[str, float]) -> HistoryCircuit:
     """`exponents` names the tables, each with the power of age by which it is read."""
     heads = [
         Decay(name, law, part.start, part.stop)
@@ -57,13 +65,15 @@ def history_circuit(shape: Shape, exponents: Mapping[str, float]) -> Circuit:
     return HistoryCircuit([[Popularity(), *heads]], shape)
 
 
-def plan(vocabulary: Vocabulary, tables: tuple[str, ...], options: Options) -> Shape:
+def plan(vocabulary: Vocabulary, tables: tuple[str, ...], options: Options) -> HistoryShape:
+    """Where the size binds, twice the width at half the bits halves the variance of the codes' noise."""
     items = aligned(len(vocabulary) - FIRST_WORD)
     widest = items if items * (len(tables) - 1) <= EXACT_WIDTH else min(items, CODE_WIDTH)
     shapes = [
-        Shape(min(RANK, width), width, size, 0, neurons=ALIGNMENT, quantised=options.precision != "f32")
+        HistoryShape(min(RANK, width), width, size, 0, 0, ALIGNMENT, options.precision != "f32", kind)
         for width in range(widest, 0, -ALIGNMENT)
         for size in HEAD_SIZES
+        for kind in ("q8_0", "q4_0")
     ]
     circuits = [history_circuit(shape, dict.fromkeys(tables, 0.0)) for shape in shapes]
     circuits = [circuit for circuit in circuits if sum(part.has_head for part in circuit) <= circuit.heads]

@@ -1,4 +1,4 @@
-"""The codes through which the output head reads sparse rows: a row of weights is stored as Σ weight · code."""
+"""The codes through which the output head reads sparse rows: a row is stored as Σ weight · code."""
 
 import numpy as np
 

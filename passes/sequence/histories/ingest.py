@@ -88,7 +88,7 @@ def _channels(histories: Histories, ordered: bool, liking: Array | None) -> dict
 
 
 def _regressed(histories: Histories, cells: csr_array) -> Array:
-    """Each cell's weight in a regression of an item on the rest of a history, which counts like items once."""
+    """Each cell's weight in a regression of an item on the rest of a history, where like items share one."""
     kept, weights = ease_weights(histories, REGRESSED_ITEMS)
     places = np.full(len(histories.vocabulary), len(kept), np.int32)
     places[kept] = np.arange(len(kept))

@@ -1,6 +1,6 @@
 """Mix: how much each count weighs, and how fast each table fades with age, chosen on held-back rows."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,15 +8,16 @@ from scipy.sparse import csr_array
 
 from tru_py.core.aliases import Array
 from tru_py.core.prefixes import Prefixes
-from tru_py.core.threads import each, kernel, pieces
+from tru_py.core.threads import each, evenly, kernel, pieces
+from tru_py.metrics.histories import ndcg, only_candidates, ranks_among
 from tru_py.passes.common.ndcg import fit_ndcg
 from tru_py.passes.sequence.components.base import Gain, Gains
 from tru_py.passes.sequence.histories.held_back import HeldBack
 from tru_py.passes.sequence.histories.ingest import Counts
 from tru_py.passes.sequence.histories.power_law import PowerLaw
 from tru_py.passes.sequence.histories.residual import REPEATS, TOPICS, TRANSITIONS
+from tru_py.passes.sequence.histories.shortlist import BATCH, margins, shortlist
 from tru_py.passes.sequence.spine import Factors
-from tru_py.tokenizing.words import FIRST_WORD
 
 # Of the features, in logits. The starts are about what tables of products and of films are fitted to.
 WEIGHTS = {
@@ -35,12 +36,11 @@ WEIGHTS = {
     "trend": Gain(0.0, spread=0.2),
     "rating": Gain(0.0, spread=0.4),
 }
-EXPONENTS = (0.0, 0.4, 0.7, 1.0, 1.3, 1.8)
+EXPONENTS = (0.0, 0.4, 0.7, 1.0, 1.3, 1.8, 3.0)
 FIRST_EXPONENTS = {TOPICS: 1.0, TRANSITIONS: 1.3, REPEATS: 0.4}
 WORTH_A_CHANGE = 2.0  # in answers that rank first; less is noise
-NEGATIVES = 100  # the best under the first weights. An answer that ranks below them all cannot reach the top
+BALANCES, BALANCING = (1.0, 0.3, 0.1), 1000  # factors on the topics and the prior, and the rows that choose
 _NOMINATING = 32  # the newest items of a prompt, whose transitions choose its negatives
-_SCORES = 2**21  # at a time
 
 
 @dataclass(frozen=True)
@@ -62,43 +62,45 @@ def first_mix(counts: Counts, tables: tuple[str, ...], ordered: bool) -> Mix:
     return Mix({name: WEIGHTS[name].start for name in names}, exponents)
 
 
-def shortlist(counts: Counts, topics: Factors, mix: Mix, size: int, held: HeldBack) -> tuple[HeldBack, Array]:
-    """The queries whose answer is within reach, and their (queries, candidates) tokens, the answer first."""
+def _smooth_and_sparse(
+    counts: Counts, topics: Factors, mix: Mix, size: int
+) -> Callable[[Prefixes], tuple[Array, Array]]:
+    """A function to two parts of the logits: those of the topics and the prior, and those of the counts."""
     laws = {table: PowerLaw(exponent, size) for table, exponent in mix.exponents.items()}
     transitions, prior = mix.transitions(counts), mix.sum(counts.priors)
-    tokens = len(prior)
-    negatives = min(NEGATIVES, tokens - FIRST_WORD - 1)
 
-    def summed(table: str, prompts: Prefixes) -> csr_array:
-        return prompts.matrix(laws[table].weights(prompts), tokens)
+    def parts(prompts: Prefixes) -> tuple[Array, Array]:
+        def summed(table: str, prompts: Prefixes = prompts) -> csr_array:
+            return prompts.matrix(laws[table].weights(prompts), len(prior))
 
-    def best(piece: slice) -> tuple[Array, Array]:
-        prompts, answers = held.prompts[piece], held.answers[piece]
-        scores = (mix.weights[TOPICS] * summed(TOPICS, prompts) @ topics.states) @ topics.outputs.T
-        scores += prior
-        scores += (summed(TRANSITIONS, prompts.newest(_NOMINATING)) @ transitions).toarray()
-        if held.repeating:
-            scores += summed(REPEATS, prompts).toarray() * mix.sum(counts.repeats)
-        else:
-            scores[prompts.owners, prompts.tokens] = -np.inf
-        own = scores[np.arange(len(answers)), answers]
-        scores[np.arange(len(answers)), answers] = scores[:, :FIRST_WORD] = -np.inf
-        near = np.flatnonzero(np.count_nonzero(scores >= own[:, None], axis=1) <= negatives)
-        chosen = np.argpartition(-scores[near], negatives)[:, :negatives]
-        # Where a prompt leaves too few items, the answer fills their places and ties with itself.
-        chosen = np.where(np.isinf(scores[near[:, None], chosen]), answers[near, None], chosen)
-        return piece.start + near, np.column_stack([answers[near], chosen]).astype(np.int32)
+        smooth = (mix.weights[TOPICS] * summed(TOPICS) @ topics.states) @ topics.outputs.T
+        smooth += prior
+        sparse = (summed(TRANSITIONS, prompts.newest(_NOMINATING)) @ transitions).toarray()
+        if counts.repeats:
+            sparse += summed(REPEATS).toarray() * mix.sum(counts.repeats)
+        return smooth, sparse
 
-    found = each(best, pieces(len(held.answers), max(_SCORES // tokens, 32)))
-    near, candidates = map(np.concatenate, zip(*found, strict=True))
-    return held[near], candidates
+    return parts
+
+
+def _balance(parts: Callable[[Prefixes], tuple[Array, Array]], held: HeldBack) -> float:
+    """The factor on the smooth part that ranks best. The fit is local, and cannot start far from it."""
+    held = held[evenly(len(held.answers), BALANCING)]
+
+    def worths(piece: slice) -> list[float]:
+        (smooth, sparse), prompts = parts(held.prompts[piece]), held.prompts[piece]
+        tried = (only_candidates(balance * smooth + sparse, prompts, held.repeating) for balance in BALANCES)
+        return [ndcg(ranks_among(logits, held.answers[piece])).sum() for logits in tried]
+
+    found = np.sum(each(worths, pieces(len(held.answers), BATCH)), axis=0)
+    return BALANCES[np.argmax(found - WORTH_A_CHANGE * np.arange(len(found)))]
 
 
 @kernel
 def _add_transitions(
     cells: tuple[Array, Array, Array], pairs: tuple[Array, Array, Array], candidates: Array, sums: Array
 ) -> None:
-    """sums[query, candidate, law, channel] += weight[cell, law] · values[the cell's token → candidate, channel]"""
+    """sums[query, candidate, law, channel] += weights[cell, law] · values[token → candidate, channel]"""
     (edges, tokens, weights), (starts, columns, values) = cells, pairs
     slots = np.full(len(starts), -1, np.int32)
     for query in range(len(candidates)):
@@ -135,18 +137,30 @@ def _features(
     return found
 
 
-def fit_mix(
-    counts: Counts, topics: Factors, first: Mix, size: int, prompts: Prefixes, candidates: Array
-) -> Mix:
-    """Each table in turn steps through the exponents while that pays, with all weights fitted anew."""
-    tried = EXPONENTS if any(first.exponents.values()) else EXPONENTS[:1]
+def fit_mix(counts: Counts, topics: Factors, first: Mix, size: int, held: HeldBack) -> tuple[Mix, HeldBack]:
+    """The mix, and the rows whose answers were within its reach.
+
+    Each table in turn steps through the exponents while that pays, with all weights fitted anew.
+    """
+    parts = _smooth_and_sparse(counts, topics, first, size)
+    balance = _balance(parts, held)
+
+    def balanced(piece: slice) -> Array:
+        smooth, sparse = parts(held.prompts[piece])
+        return balance * smooth + sparse
+
+    near, candidates = shortlist(balanced, held)
+    if not len(near):
+        return first, held
+    held, tried = held[near], EXPONENTS if any(first.exponents.values()) else EXPONENTS[:1]
     laws = [PowerLaw(exponent, size) for exponent in tried]
-    parts = each(
-        lambda at: _features(counts, topics, laws, prompts[at], candidates[at]), pieces(len(prompts), 128)
+    batches = each(
+        lambda at: _features(counts, topics, laws, held.prompts[at], candidates[at]), pieces(len(near), BATCH)
     )
-    features = {table: np.concatenate([part[table] for part in parts]) for table in first.exponents}
+    features = {table: np.concatenate([batch[table] for batch in batches]) for table in first.exponents}
     priors = np.stack([column[candidates] for column in counts.priors.values()], -1, dtype=np.float32)
     limits = np.array([[(gain := WEIGHTS[name]).start, gain.floor, gain.spread] for name in first.weights]).T
+    limits *= [balance if name in (TOPICS, *counts.priors) else 1 for name in first.weights]
 
     def fitted(laws: Mapping[str, int], weights: Array) -> tuple[Array, float]:
         chosen = np.concatenate([*(features[table][:, :, law] for table, law in laws.items()), priors], -1)
@@ -161,11 +175,4 @@ def fit_mix(
                 break
             best[table], weights, worth = law, found, gained
     exponents = {table: tried[law] for table, law in best.items()}
-    return Mix(dict(zip(first.weights, weights.tolist(), strict=True)), exponents)
-
-
-def margins(features: Array, candidates: Array) -> Array:
-    """Each negative's (queries, candidates, features) less the answer's. A filler ties in all."""
-    found = features[:, 1:] - features[:, :1]
-    found[candidates[:, 1:] == candidates[:, :1]] = 0
-    return found
+    return Mix(dict(zip(first.weights, weights.tolist(), strict=True)), exponents), held

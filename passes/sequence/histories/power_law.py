@@ -13,7 +13,7 @@ CONTEXT_LENGTH = 1024
 THETA = 1000.0  # the slowest pair turns about a radian over the context, so every pair helps the series
 REST = 16.0  # the start token's weight, where the last item has 1. A sum of weights levels off here
 RIDGE = 1e-3  # keeps the coefficients small, so that an f16 cache does not disturb their sum
-# The last item's row stays in the stream. As a share of the law's first step, that smooths what is left to fit.
+# The last item's row stays in the stream. This share of the law's first step leaves a smooth rest to fit.
 OWN_SHARE, LEAST_OWN = 0.7, 1 / 16
 
 
@@ -31,7 +31,7 @@ class PowerLaw:
 
     @cached_property
     def _waves(self) -> Array:
-        """(ages, head size): the score of each coordinate of a query against a key of (1, 0) in every pair."""
+        """(ages, head size): what each coordinate of a query scores on a key of (1, 0) in every pair."""
         angles = np.outer(np.arange(CONTEXT_LENGTH), rope_frequencies(THETA, self.head_size))
         return np.stack([np.cos(angles), -np.sin(angles)], -1).reshape(CONTEXT_LENGTH, -1)
 

@@ -11,18 +11,17 @@ from tru_py.core.progress import stage
 from tru_py.passes.common.sparse import sparse_product
 from tru_py.passes.sequence.circuit import Circuit
 from tru_py.passes.sequence.components.base import Gains
-from tru_py.passes.sequence.histories.circuit import history_circuit, lower, plan
+from tru_py.passes.sequence.histories.circuit import HistoryShape, history_circuit, lower, plan
 from tru_py.passes.sequence.histories.codes import item_codes
 from tru_py.passes.sequence.histories.gain import calibrate, fit_gains
 from tru_py.passes.sequence.histories.held_back import HeldBack, split
 from tru_py.passes.sequence.histories.ingest import Counts, ingest
-from tru_py.passes.sequence.histories.mix import Mix, first_mix, fit_mix, shortlist
+from tru_py.passes.sequence.histories.mix import Mix, first_mix, fit_mix
 from tru_py.passes.sequence.histories.order import has_order, shuffled
 from tru_py.passes.sequence.histories.power_law import CONTEXT_LENGTH, THETA
 from tru_py.passes.sequence.histories.residual import REPEATS, TOPICS, TRANSITIONS
 from tru_py.passes.sequence.histories.solution import HistorySolution
 from tru_py.passes.sequence.histories.topics import factorise
-from tru_py.passes.sequence.shape import Shape
 from tru_py.passes.sequence.spine import Factors
 
 TINY = 10  # scored rows; a table with fewer says nothing of the gains
@@ -31,7 +30,7 @@ NO_REPEATS = {"repeat_penalty": 1000.0, "penalty_window": CONTEXT_LENGTH}
 
 
 def solve(
-    histories: Histories, counts: Counts, topics: Factors, mix: Mix, shape: Shape
+    histories: Histories, counts: Counts, topics: Factors, mix: Mix, shape: HistoryShape
 ) -> tuple[Circuit, HistorySolution]:
     """The circuit that the mix asks for, and its tables."""
     circuit, codes = history_circuit(shape, mix.exponents), item_codes(len(histories.uses), shape.copy_width)
@@ -46,22 +45,22 @@ def solve(
 
 
 def _fit(
-    rest: Histories, fitted: HeldBack, scored: HeldBack, tables: tuple[str, ...], ordered: bool, shape: Shape
+    rest: Histories,
+    fitted: HeldBack,
+    scored: HeldBack,
+    tables: tuple[str, ...],
+    ordered: bool,
+    shape: HistoryShape,
 ) -> tuple[Factors, Mix, Gains, Score]:
     with stage("ingest"):
         counts = ingest(rest, ordered, fitted.repeating)
     with stage("spine"):
         topics = factorise(counts.together, shape.rank)
     with stage("mix"):
-        mix = first_mix(counts, tables, ordered)
-        near, candidates = shortlist(counts, topics, mix, shape.head_size, fitted)
-        if candidates[:, 1:].size:
-            mix = fit_mix(counts, topics, mix, shape.head_size, near.prompts, candidates)
+        mix, near = fit_mix(counts, topics, first_mix(counts, tables, ordered), shape.head_size, fitted)
     with stage("gain"):
         circuit, solution = solve(rest, counts, topics, mix, shape)
-        gains = (
-            fit_gains(circuit, solution, near, candidates) if candidates[:, 1:].size else circuit.first_gains
-        )
+        gains = fit_gains(circuit, solution, near)
     with stage("held-back scores"):
         return topics, mix, *calibrate(circuit, solution, gains, scored)
 
