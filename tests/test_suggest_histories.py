@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import subprocess
 from collections import Counter
 from pathlib import Path
 
@@ -11,7 +10,6 @@ from shoppers import GENRE, history, purchases, saved, viewings
 from test_suggest import run, targets
 
 import tru_py
-from tru_py.runtime.installed import program
 
 ROWS = viewings()
 
@@ -42,14 +40,15 @@ def test_films_do_not_come_again_and_groceries_do(films, tmp_path):
     assert not any(set(targets(found)) & set(found.walk) for found in tru_py.suggest(model, new=True))
 
 
-def test_greedy_llama_cpp_gives_the_first_suggestion(films):
-    for found in tru_py.suggest(films, *(f"viewer{user}" for user in range(8))):
-        prompt = " ".join(item.replace(" ", "␣") for item in found.walk)
-        command = [program("llama-completion"), "-m", films, "-no-cnv", "-n", "1", "--temp", "0", "-t", "1"]
-        done = subprocess.run(
-            [*command, "--no-display-prompt", "-p", prompt], capture_output=True, check=True
-        )
-        assert done.stdout.decode().strip().replace("␣", " ") == targets(found)[0]
+def test_greedy_llama_server_gives_the_first_suggestion(films, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "benchmarks")
+    from servers import llama_server, post
+
+    with llama_server(films, "-t", 1) as port:
+        for found in tru_py.suggest(films, [], *(f"viewer{user}" for user in range(20))):
+            prompt = " ".join(item.replace(" ", "␣") for item in found.walk)
+            served = post(port, "/completion", prompt=prompt, n_predict=1, temperature=0)["content"]
+            assert served.strip().replace("␣", " ") == targets(found)[0]
 
 
 def test_unknown_names_are_counted_and_an_empty_history_gets_the_popular_items(films):
