@@ -90,7 +90,8 @@ class Suggester:
     """
 
     def __init__(self, model: Model | PathLike, histories: Any = None, columns: str | None = None) -> None:
-        self.model, self._path = (model, None) if isinstance(model, Model) else (load(model), model)
+        self.model = model if isinstance(model, Model) else load(model)
+        self._path: PathLike | None = None if isinstance(model, Model) else model
         if not is_of_nodes(self.model.vocabulary):
             raise TruError("this is a model of text, which has no nodes; use tru generate")
         self.names = node_names(self.model.vocabulary)

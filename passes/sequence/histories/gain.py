@@ -77,8 +77,8 @@ def calibrate(
         model, baseline = (ranks_among(masked(own, piece), held.answers[piece]) for own in (logits, popular))
         return model, baseline
 
-    found = map(np.concatenate, zip(*each(ranks, pieces(len(vectors), BATCH)), strict=True))
+    found, popular = map(np.concatenate, zip(*each(ranks, pieces(len(vectors), BATCH)), strict=True))
     data = f"{len(vectors):,} held-back rows of the input, by a model of the rest"
     sample = evenly(len(vectors), max(CALIBRATING // tokens, BATCH))
     factor = _temperature(masked(vectors[sample] @ table.T, sample), held.answers[sample])
-    return {name: factor * gain for name, gain in gains.items()}, next_item_score(*found, data=data)
+    return {name: factor * gain for name, gain in gains.items()}, next_item_score(found, popular, data)

@@ -1,6 +1,6 @@
 """Mix: how much each count weighs, and how fast each table fades with age, chosen on held-back rows."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,12 +48,14 @@ class Mix:
     weights: Gains
     exponents: Mapping[str, float]  # by table
 
+    def _of(self, names: Iterable[str]) -> Array:
+        return np.array([self.weights[name] for name in names], np.float32)
+
     def sum(self, columns: Mapping[str, Array]) -> Array:
-        return np.sum([self.weights[name] * column for name, column in columns.items()], 0, np.float32)
+        return (np.column_stack(list(columns.values())) @ self._of(columns)).astype(np.float32)
 
     def transitions(self, counts: Counts) -> csr_array:
-        weights = np.float32([self.weights[name] for name in counts.channels])
-        return counts.transitions.matrix(counts.transitions.values @ weights)
+        return counts.transitions.matrix(counts.transitions.values @ self._of(counts.channels))
 
 
 def first_mix(counts: Counts, tables: tuple[str, ...], ordered: bool) -> Mix:

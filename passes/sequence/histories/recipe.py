@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-from tru_py.core.aliases import Array
 from tru_py.core.compiled import Compiled, Score
 from tru_py.core.histories import Histories
 from tru_py.core.options import Options
@@ -40,7 +39,7 @@ def solve(
     }
     if counts.repeats:
         tables[REPEATS] = Factors(mix.sum(counts.repeats)[:, None] * codes, codes)
-    prior: Array = mix.sum(counts.priors)
+    prior = mix.sum(counts.priors)
     return circuit, HistorySolution(histories.vocabulary, circuit.residual, tables, prior, histories.uses)
 
 
