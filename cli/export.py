@@ -21,4 +21,6 @@ def export_command(model: str, output: str, as_json: bool) -> None:
     if as_json:
         say_json(result)
     else:
-        say_labelled([("wrote", f"{output}, {megabytes(sum(result.files.values()))}: {', '.join(result.files)}")])
+        say_labelled(
+            [("wrote", f"{output}, {megabytes(sum(result.files.values()))}: {', '.join(result.files)}")]
+        )

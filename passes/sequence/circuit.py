@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count
 
 from tru_py.core.model import ALIGNMENT, aligned
 from tru_py.passes.common.sizing import off_super_block
@@ -36,8 +37,9 @@ class Circuit:
 
     @property
     def heads(self) -> int:
-        """A llama has as many in every block, so a block that needs fewer leaves some idle."""
-        return max(sum(part.has_head for part in block) for block in self.blocks)
+        """A llama has as many in every block, and transformers wants them to divide the width. Some idle."""
+        needed = max(sum(part.has_head for part in block) for block in self.blocks)
+        return next(heads for heads in count(max(needed, 1)) if self.residual.width % heads == 0)
 
     @property
     def gains(self) -> Mapping[str, Gain]:
@@ -74,7 +76,7 @@ class Circuit:
         rows = dict.fromkeys(("embedding", "unembedding"), tokens)
         rows |= dict.fromkeys(("query", "key", "value", "output"), len(self.blocks) * inner)
         rows |= dict.fromkeys(("gate", "up", "down"), len(self.blocks) * self.shape.neurons)
-        column = sum(count * bytes_per_weight(self.storage[name]) for name, count in rows.items())
+        column = sum(number * bytes_per_weight(self.storage[name]) for name, number in rows.items())
         wedge = 4 * self.heads * (size**2 + ALIGNMENT) if attention == "clifford" else 0
         return (column + 4 * (2 * len(self.blocks) + 1)) * self.residual.width + len(self.blocks) * wedge
 

@@ -25,7 +25,7 @@ _SHAPES = (
     (0, Shape(64, 64, 64, 3)),
     (50_000, Shape(96, 128, 128, 3)),
     (200_000, Shape(128, 128, 128, 3)),
-    (30_000_000, Shape(192, 128, 128, 3)),
+    (5_000_000, Shape(192, 128, 128, 3)),
 )
 # Nodes share their successors less than words do, so walks need a higher rank to match their own counts.
 _WALK_SHAPES = ((100_000, Shape(256, 128, 128, 3)), (200_000, Shape(384, 128, 128, 3)))

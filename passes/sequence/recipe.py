@@ -30,8 +30,9 @@ from tru_py.passes.sequence.selection import needed_depth
 from tru_py.passes.sequence.solution import Solution
 from tru_py.passes.sequence.solving import Solved, solve, update
 from tru_py.passes.sequence.stream import around, sample
-from tru_py.passes.sequence.text import sampling_for, text_circuit
+from tru_py.passes.sequence.text import SAMPLING, text_circuit
 from tru_py.storage.llama import decode, encode
+from tru_py.tokenizing.words import is_of_nodes
 
 TINY = 400  # tokens; a twentieth of fewer says nothing of the gains
 TINY_RETRIEVAL = 0.1  # the share of their usual gains that retrieval heads then get
@@ -106,7 +107,9 @@ def compile_sequence(corpus: Corpus, circuit: Circuit, listed: bool = False) -> 
         "gain": {"fitted": bool(scores), **gains},
         "rope": {"theta": rope.THETA},
     }
-    return Compiled(replace(model, sampling=sampling_for(corpus.vocabulary)), figures, scores, followers)
+    # A walk may well return to a node, and the answer in a list may share tokens with its question.
+    sampling = {} if listed or is_of_nodes(corpus.vocabulary) else SAMPLING
+    return Compiled(replace(model, sampling=sampling), figures, scores, followers)
 
 
 def compile_text(corpus: Corpus, options: Options) -> Compiled:

@@ -14,7 +14,8 @@ from tru_py.passes.common.contexts import Contexts
 from tru_py.passes.common.kneser_ney import KneserNey, kneser_ney
 from tru_py.passes.sequence.attention import Regression, regress
 from tru_py.passes.sequence.circuit import Circuit
-from tru_py.passes.sequence.ingest import count_followers
+from tru_py.passes.sequence.cut_words import cut_word_counts
+from tru_py.passes.sequence.ingest import count_followers, pair_counts
 from tru_py.passes.sequence.opening import Opening, opening_of
 from tru_py.passes.sequence.retrieval import copying
 from tru_py.passes.sequence.selection import choose_contexts
@@ -23,7 +24,7 @@ from tru_py.passes.sequence.spine import Factors, first_factors, refine
 from tru_py.passes.sequence.stream import sample
 
 # Samples grow with the memories, and so with --size. Doubling either lowers perplexity by under 1%.
-CHOICE_TOKENS = 128  # for each memory, from which contexts are chosen
+CHOICE_TOKENS = 96  # for each memory, from which contexts are chosen
 REGRESSION_TOKENS = 64  # for each memory, on which the attention tables are solved
 LEAST_SAMPLE = 3_000_000  # tokens; copy codes are drawn from this many
 SMALL = 4_000_000  # tokens; up to here, an update chooses the contexts again
@@ -55,8 +56,10 @@ def _contexts(corpus: Corpus, spans: Sequence[slice], circuit: Circuit, opening:
 
 
 @stage("mix")
-def _mix(followers: csr_array, contexts: Contexts) -> KneserNey:
-    return kneser_ney(followers, contexts, DISCOUNT_SCALE, MOST_DISCOUNTED)
+def _mix(corpus: Corpus, followers: csr_array, contexts: Contexts) -> KneserNey:
+    added = cut_word_counts(corpus.vocabulary, pair_counts(followers, contexts))
+    added.resize(followers.shape)
+    return kneser_ney(followers + added, contexts, DISCOUNT_SCALE, MOST_DISCOUNTED)
 
 
 def _spine_predictions(contexts: Contexts, factors: Factors) -> Array:
@@ -69,7 +72,7 @@ def solve(corpus: Corpus, spans: Sequence[slice], circuit: Circuit) -> Solved:
     with stage("ingest"):
         contexts = _contexts(corpus, spans, circuit, opening)
         followers = count_followers(corpus, spans, contexts, opening.token)
-    mixed = _mix(followers, contexts)
+    mixed = _mix(corpus, followers, contexts)
     with stage("spine"):
         factors, spine_figures = first_factors(mixed, shape.rank)
         factors = refine(mixed, factors, SWEEPS)
@@ -103,7 +106,7 @@ def update(corpus: Corpus, spans: Sequence[slice], circuit: Circuit, solved: Sol
         else:
             contexts = old.contexts
             followers = solved.followers + count_followers(corpus, spans, contexts, opening.token)
-    mixed = _mix(followers, contexts)
+    mixed = _mix(corpus, followers, contexts)
     with stage("spine"):
         # A new context starts as its longest ending that was a state before.
         before = np.concatenate([old.contexts.longest(spellings) for spellings in contexts.spellings()])

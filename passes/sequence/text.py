@@ -4,7 +4,6 @@ The retrieval heads' scores were tuned together on development splits of prose, 
 little between corpora, so a compile fits only each head's gain.
 """
 
-from tru_py.core.vocabulary import Vocabulary
 from tru_py.passes.sequence.circuit import Circuit
 from tru_py.passes.sequence.components.base import Gain
 from tru_py.passes.sequence.components.copying import Retrieval
@@ -15,29 +14,18 @@ from tru_py.passes.sequence.components.prior import Prior
 from tru_py.passes.sequence.components.token import Token
 from tru_py.passes.sequence.components.window import Window
 from tru_py.passes.sequence.shape import Shape
-from tru_py.tokenizing.words import is_of_nodes
 
 OFFSETS = (Offset(1, rate=2.2, gain=0.75), Offset(2, rate=1.5, gain=0.75), Offset(3, rate=1.2, gain=0.7))
 WINDOW = Window(keep=0.92, rate=0.5, gain=0.95)
 TOPIC_CACHE = Retrieval(
     "topic cache",
     "brings back the rare tokens of the passage, and so its topic",
-    Gain(8.0, floor=0.0, spread=3.0),
+    Gain(9.0, floor=0.0, spread=3.0),
     matches={(0, 1): 2.1, (0, 0): -0.6},
     fade=0.013,
     key_traits=(0.0, 11.0, 2.3),
     rest=2.1,
     rest_traits=(0.9, 2.2, 0.8),
-)
-RECENT_CACHE = Retrieval(
-    "recent cache",
-    "brings back the rare tokens of the last few lines",
-    Gain(3.0, spread=2.0),
-    matches={(0, 1): -1.7, (0, 0): 0.5},
-    fade=0.042,
-    key_traits=(0.85, 7.5, 1.4),
-    rest=2.3,
-    rest_traits=(-0.8, 0.6, 1.35),
 )
 INDUCTION = Retrieval(
     "induction",
@@ -61,19 +49,15 @@ LONG_MATCH = Retrieval(
     subspace="copy and match",
 )
 DAMPING = Damping(LONG_MATCH.name)
-# Truncated sampling makes a likely repeat certain, and induction then trusts it more. These break the loop.
-SAMPLING = {"temperature": 0.8, "repeat_penalty": 1.15, "penalty_window": 64}
-
-
-def sampling_for(vocabulary: Vocabulary) -> dict[str, float]:
-    """A walk may well return to a node, so a model of nodes carries no defaults."""
-    return {} if is_of_nodes(vocabulary) else SAMPLING
+# Sampling that cuts off the tail makes a likely repeat certain, and induction then trusts it more. So the
+# tail stays, and the penalty is strong. It divides a logit, so it falls mostly on a confident repeat.
+SAMPLING = {"temperature": 0.9, "top_p": 1.0, "min_p": 0.02, "repeat_penalty": 1.6, "penalty_window": 96}
 
 
 def text_circuit(shape: Shape) -> Circuit:
     offsets = [*OFFSETS, *map(Offset, range(len(OFFSETS) + 1, shape.depth + 1))][: shape.depth]
     blocks = (
         (Prior(), Token(), *offsets, WINDOW, Memory(shape.depth)),
-        (TOPIC_CACHE, RECENT_CACHE, INDUCTION, LONG_MATCH, DAMPING, Memory(shape.depth, 1, DAMPING)),
+        (TOPIC_CACHE, INDUCTION, LONG_MATCH, DAMPING, Memory(shape.depth, 1, DAMPING)),
     )
     return Circuit(blocks, shape)

@@ -68,7 +68,11 @@ def _results(command: list[Any], ids: list[int], folder: Path) -> Array:
 
 
 def logits(
-    model: PathLike, sequences: Iterable[Any], stepwise: bool = False, exact: bool = False, device: str = "none"
+    model: PathLike,
+    sequences: Iterable[Any],
+    stepwise: bool = False,
+    exact: bool = False,
+    device: str = "none",
 ) -> list[Array]:
     """The (positions, tokens) logits of each sequence of ids. They may not be finite.
 

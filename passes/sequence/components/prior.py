@@ -10,6 +10,9 @@ from tru_py.passes.sequence.components.base import Allotment, Component, Gain, G
 from tru_py.passes.sequence.prompt import Prompt
 from tru_py.passes.sequence.solution import Solution
 
+# A repeat penalty divides a logit. From this mean, it barely touches a token that is only fairly likely.
+MEAN_LOGIT = -5.5
+
 
 def _columns(solution: Solution) -> Array:
     return np.column_stack([np.log(solution.prior), solution.copying.traits])
@@ -34,5 +37,5 @@ class Prior(Component):
 
     def lower(self, solution: Solution, gains: Gains, allotment: Allotment) -> Sequence[Head]:
         logits = _columns(solution) @ [gains[name] for name in self.gains]
-        allotment.unembedding[:, solution.residual.at("constant")] = logits - logits.mean()
+        allotment.unembedding[:, solution.residual.at("constant")] = logits - logits.mean() + MEAN_LOGIT
         return ()

@@ -1,0 +1,42 @@
+"""Counts for prompts that end in a space or inside a word.
+
+Such a prompt can end in a token that the corpus hardly holds, because there it always merged with what came
+next. The vocabulary shows how it goes on: with the second half of each token that it is the first half of.
+"""
+
+import numpy as np
+from scipy.sparse import csr_array, diags_array
+
+from tru_py.core.vocabulary import Vocabulary
+from tru_py.tokenizing.bpe import BytePairTokenizer
+from tru_py.tokenizing.tokenizer import tokenizer_for
+
+# A token is rare with so many uses, and this share of those of the tokens that it begins. A commoner one has
+# followers of its own, which these counts would only take from.
+RARE, RARE_SHARE = 3, 0.01
+
+
+def cut_word_counts(vocabulary: Vocabulary, pairs: csr_array) -> csr_array:
+    """(tokens, tokens) counts to add to `pairs`: the two halves, then what followed the whole token."""
+    tokenizer, uses = tokenizer_for(vocabulary), pairs.sum(axis=1)
+    if not isinstance(tokenizer, BytePairTokenizer):
+        return csr_array(pairs.shape, dtype=np.int64)
+    ids = {tokenizer.piece(token).decode(errors="replace"): token for token in range(len(vocabulary))}
+    cuts = [
+        (ids[text[:at]], ids[text[at:]], token)
+        for text, token in ids.items()
+        if uses[token] > RARE and "\ufffd" not in text
+        for at in range(1, len(text))
+        if text[:at] in ids and text[at:] in ids
+    ]
+    first, second, whole = np.array(cuts, np.int64).reshape(-1, 3).T
+    kept = (uses <= RARE + RARE_SHARE * np.bincount(first, uses[whole], len(uses)))[first]
+    first, second, whole = first[kept], second[kept], whole[kept]
+    halves = csr_array((np.sqrt(uses[whole]).round(), (first, second)), shape=pairs.shape)
+    wholes = csr_array(
+        (uses[second] <= RARE + RARE_SHARE * uses[whole], (second, whole)), shape=pairs.shape, dtype=float
+    )
+    after = diags_array(1 / np.sqrt(np.maximum(wholes @ uses, 1))) @ wholes @ pairs
+    counts = csr_array((halves + after).rint(), dtype=np.int64)
+    counts.eliminate_zeros()
+    return counts
