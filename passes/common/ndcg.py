@@ -6,7 +6,7 @@ from scipy.special import expit
 
 from tru_py.core.aliases import Array
 
-BLUR = 0.2  # logits; a candidate this far above the answer counts as beating it by three quarters
+BLUR = 0.15  # logits; a candidate this far above the answer counts as beating it by three quarters
 CUT, CUT_BLUR = 11.0, 3.0  # the rank at which an answer has lost half of its worth, and how gradually
 PULL = 1.0  # what a gain that is one spread from its start costs, in answers that rank first
 STEPS = 15

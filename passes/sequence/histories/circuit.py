@@ -23,8 +23,8 @@ from tru_py.passes.sequence.residual import Residual
 from tru_py.passes.sequence.shape import Shape
 from tru_py.tokenizing.words import FIRST_WORD
 
-RANK = 128  # of the topics; twice as many rank no better
-CODE_WIDTH = 1216  # random codes this wide lose about 1% of NDCG, and every suggestion pays for more
+RANK = 256  # of the topics; half as many lose about 1% of NDCG, and the spine's time follows it
+CODE_WIDTH = 1088  # wider codes rank hardly better, and every suggestion pays for more
 EXACT_WIDTH = 1984  # of all tables of codes together, up to which each item has a coordinate of its own
 HEAD_SIZES = (128, 64, 32)  # a larger head follows the power law more closely
 MAX_HEADS = 21  # what the widest model needs, so that a wide one never has small heads
@@ -77,7 +77,11 @@ def plan(vocabulary: Vocabulary, tables: tuple[str, ...], options: Options) -> H
         for kind in ("q8_0", "q4_0")
     ]
     circuits = [history_circuit(shape, dict.fromkeys(tables, 0.0)) for shape in shapes]
-    circuits = [circuit for circuit in circuits if sum(part.has_head for part in circuit) <= circuit.heads <= MAX_HEADS]
+    circuits = [
+        circuit
+        for circuit in circuits
+        if sum(part.has_head for part in circuit) <= circuit.heads <= MAX_HEADS
+    ]
 
     def weight_bytes(circuit: Circuit) -> float:
         return circuit.weight_bytes(len(vocabulary), options.attention)

@@ -14,7 +14,7 @@ from tru_py.passes.common.sparse import rows_of
 
 REACH = 30  # rows; further pairs of an ordered history add little
 WIDEST_REACH, PAIR_BUDGET = 255, 300_000_000  # without an order all pairs count alike, as time allows
-GAP_POWER = 0.8
+GAP_POWER, TOPIC_GAP_POWER = 0.8, 0.6  # a topic lasts longer than a transition
 TOPIC_BACKWARD = 0.4  # a topic is nearly symmetric, so a pair also counts this much in reverse
 TYPICAL_LENGTH, LENGTH_POWER = 6, 0.3  # a pair says less in a long history
 FLAT_LENGTH_POWER, FLAT_WEIGHT = 0.6, 0.5  # without an order, which gives a row about the same total
@@ -61,6 +61,10 @@ def _priors(histories: Histories, ordered: bool, liking: Array | None) -> dict[s
         weights["trend"] = 0.5 ** ((1 - np.cumsum(rows) / rows.sum()) / HALF_LIFE)[moments]
     tokens = len(histories.vocabulary)
     priors = {name: np.log(np.bincount(histories.items, own, tokens) + RARE) for name, own in weights.items()}
+    if ordered:  # an item that comes late in histories is new, or is where they lead
+        priors["lateness"] = _item_means(
+            histories, -(histories.ages + 0.5) / histories.lengths[histories.owners]
+        )
     return priors if liking is None else priors | {"rating": _item_means(histories, liking)}
 
 
@@ -73,9 +77,10 @@ def _channels(histories: Histories, ordered: bool, liking: Array | None) -> dict
     channels = {"together": beside, "beside": beside}
     if ordered:
         near, by_row = np.maximum(np.abs(gaps), 1) ** -GAP_POWER, lengths ** (-LENGTH_POWER / 2)
+        topical = np.maximum(np.abs(gaps), 1) ** -TOPIC_GAP_POWER * np.where(gaps > 0, 1, TOPIC_BACKWARD)
         main = Channel(near * (gaps > 0), by_row)
         channels |= {
-            "together": Channel(near * np.where(gaps > 0, 1, TOPIC_BACKWARD), by_row),
+            "together": Channel(topical, np.ones_like(by_row)),
             "later": main,
             "next": Channel(1.0 * (gaps == 1), by_row),
             "earlier": Channel(near * (gaps < 0), by_row),

@@ -33,6 +33,7 @@ WEIGHTS = {
     "staple": Gain(0.0, spread=3.0),
     "popularity": Gain(0.3, spread=0.3),
     "late popularity": Gain(0.25, spread=0.3),
+    "lateness": Gain(1.5, spread=3.0),
     "trend": Gain(0.0, spread=0.2),
     "rating": Gain(0.0, spread=0.4),
 }
@@ -162,7 +163,7 @@ def fit_mix(counts: Counts, topics: Factors, first: Mix, size: int, held: HeldBa
     features = {table: np.concatenate([batch[table] for batch in batches]) for table in first.exponents}
     priors = np.stack([column[candidates] for column in counts.priors.values()], -1, dtype=np.float32)
     limits = np.array([[(gain := WEIGHTS[name]).start, gain.floor, gain.spread] for name in first.weights]).T
-    limits *= [balance if name in (TOPICS, *counts.priors) else 1 for name in first.weights]
+    limits[0] *= [balance if name in (TOPICS, *counts.priors) else 1 for name in first.weights]
 
     def fitted(laws: Mapping[str, int], weights: Array) -> tuple[Array, float]:
         chosen = np.concatenate([*(features[table][:, :, law] for table, law in laws.items()), priors], -1)

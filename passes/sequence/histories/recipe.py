@@ -32,7 +32,10 @@ def solve(
     histories: Histories, counts: Counts, topics: Factors, mix: Mix, shape: HistoryShape
 ) -> tuple[Circuit, HistorySolution]:
     """The circuit that the mix asks for, and its tables."""
-    circuit, codes = history_circuit(shape, mix.exponents), item_codes(len(histories.uses), shape.copy_width)
+    circuit, codes = (
+        history_circuit(shape, mix.exponents),
+        item_codes(topics, histories.uses, shape.copy_width),
+    )
     tables = {
         TOPICS: Factors(mix.weights[TOPICS] * topics.states, topics.outputs),
         TRANSITIONS: Factors(sparse_product(mix.transitions(counts), codes), codes),

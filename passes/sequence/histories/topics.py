@@ -6,9 +6,9 @@ from scipy.sparse import csr_array
 from tru_py.passes.common.sparse import rows_of, with_cells
 from tru_py.passes.sequence.spine import OVERSHOOT, Factors, Side, solve_side
 
-SMOOTHING = 5  # added to an item's total
-UNSEEN = 0.5  # an unseen cell weighs this share of its expected count
-RIDGE = 3.0  # on an item with the mean total; it grows with the total's root
+SMOOTHING = 2  # added to an item's total
+UNSEEN = 0.25  # an unseen cell weighs this share of its expected count
+RIDGE = 4.0  # on an item with the mean total; it grows with the total's root
 SWEEPS, WARM_SWEEPS = 4, 1  # from noise, and from the factors of nearly the same counts
 
 
