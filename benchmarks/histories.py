@@ -1,6 +1,7 @@
 """Next-item quality, compile time beside implicit's ALS, file size and the speed of `suggest --all`.
 
 python benchmarks/histories.py TABLE...      needs `pip install implicit`
+python benchmarks/histories.py TABLE --train 2000    beside a transformer trained for so many steps
 python benchmarks/histories.py --scale       generated tables of 2.5, 5 and 10 million rows
 """
 
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 from clock import TRU, print_table, timed
 from planted_histories import write_histories
 from scipy.sparse import csr_matrix
@@ -19,8 +21,12 @@ from scipy.sparse import csr_matrix
 import tru_py
 from tru_py.core.histories import Histories
 from tru_py.core.threads import serial_blas
+from tru_py.evaluation.histories import leave_one_out
+from tru_py.metrics.histories import answer_ranks, ndcg
+from tru_py.metrics.next_item import NextItem
 from tru_py.reading.inputs import read_input
 from tru_py.reading.request import Reading
+from tru_py.tokenizing.words import FIRST_WORD, node_names
 
 SCALES = (2_500_000, 5_000_000, 10_000_000)  # rows
 ITEMS = 100_000
@@ -52,12 +58,31 @@ def quality(table: Path) -> dict[str, str]:
     }
 
 
+def beside_trained(table: Path, steps: int, folder: Path) -> list[dict[str, Any]]:
+    """A compile and a SASRec-like transformer (two causal blocks, tied tables), from the same rows."""
+    whole = read_input([table], Reading("histories")).data
+    assert isinstance(whole, Histories)
+    kept, tested = leave_one_out(whole)
+    names, rest, model = np.array(node_names(whole.vocabulary)), folder / "rest.csv", folder / "model.gguf"
+    pl.DataFrame({"user": whole.owners[kept], "item": names[whole.items[kept] - FIRST_WORD]}).write_csv(rest)
+    rows = []
+    for command in (["compile"], ["train", "--preset", "tiny", "--dropout", 0.3, "--steps", steps]):
+        seconds = timed([TRU, *command, rest, "-o", model]).seconds
+        scorer = NextItem(tru_py.load(model))
+        known = read_input([table], Reading("histories"), vocabulary=scorer.model.vocabulary).data
+        assert isinstance(known, Histories)
+        ranks = answer_ranks(scorer.logits, known, tested, whole.repeats, scorer.batch)
+        rows.append({table.name: f"tru {command[0]}", "s": seconds, "NDCG@10": f"{ndcg(ranks).mean():.4f}"})
+    return rows
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("tables", nargs="*", type=Path)
     parser.add_argument("--scale", action="store_true")
+    parser.add_argument("--train", type=int, metavar="STEPS", help="Also train on the first table.")
     asked = parser.parse_args()
     if not (asked.tables or asked.scale):
         parser.error("name some tables, or give --scale")
@@ -74,6 +99,8 @@ def main() -> None:
             rows.append(costs(planted, model)[0])
         print_table(rows)
         print_table([{"NDCG@10": table.name, **quality(table)} for table in scored + [planted] * asked.scale])
+        for table in asked.tables[:1] if asked.train else ():
+            print_table(beside_trained(table, asked.train, Path(folder)))
 
 
 if __name__ == "__main__":
