@@ -23,20 +23,20 @@ def name_unknown(words: Mapping[str, list[str]]) -> None:
 @click.argument("model")
 @click.argument("prompt", default="")
 @click.option("-n", "--max-tokens", type=int, metavar="N", help="Stop after N tokens (default 128).")
-@click.option("-t", "--temperature", "--temp", type=float, help="0 takes the likeliest token (default 0.8).")
+@click.option("-t", "--temperature", "--temp", type=float, help="0 takes the likeliest token.")
 @click.option(
     "--top-k", type=int, metavar="K", help="Keep the K likeliest tokens, or with 0 all (default 40)."
 )
-@click.option("--top-p", type=float, metavar="P", help="Keep the likeliest that sum to P (default 0.95).")
-@click.option(
-    "--min-p", type=float, metavar="P", help="Drop tokens below P times the likeliest (default 0.05)."
-)
-@click.option("--repeat-penalty", type=float, help="Above 1, discourage the last 64 tokens (default 1).")
+@click.option("--top-p", type=float, metavar="P", help="Keep the likeliest that sum to P.")
+@click.option("--min-p", type=float, metavar="P", help="Drop tokens below P times the likeliest.")
+@click.option("--repeat-penalty", type=float, help="Above 1, discourage recent tokens.")
 @click.option("--seed", type=int, help="Make the sample repeatable.")
 @click.option("--ignore-end", is_flag=True, help="Never choose the end token.")
 @json_option
 def generate_command(model: str, prompt: str, as_json: bool, **options: Any) -> None:
     """Continue PROMPT, printing the text as it comes. Without one, begin a new document.
+
+    Sampling options default to those that the file carries, and then to llama.cpp's.
 
     \b
     Example:

@@ -14,6 +14,7 @@ from tru_py.tokenizing.tokenizer import tokenizer_for
 # A token is rare with so many uses, and this share of those of the tokens that it begins. A commoner one has
 # followers of its own, which these counts would only take from.
 RARE, RARE_SHARE = 3, 0.01
+HALVES_POWER = 0.8  # a cut counts for this power of the whole token's uses
 
 
 def cut_word_counts(vocabulary: Vocabulary, pairs: csr_array) -> csr_array:
@@ -32,7 +33,7 @@ def cut_word_counts(vocabulary: Vocabulary, pairs: csr_array) -> csr_array:
     first, second, whole = np.array(cuts, np.int64).reshape(-1, 3).T
     kept = (uses <= RARE + RARE_SHARE * np.bincount(first, uses[whole], len(uses)))[first]
     first, second, whole = first[kept], second[kept], whole[kept]
-    halves = csr_array((np.sqrt(uses[whole]).round(), (first, second)), shape=pairs.shape)
+    halves = csr_array(((uses[whole] ** HALVES_POWER).round(), (first, second)), shape=pairs.shape)
     wholes = csr_array(
         (uses[second] <= RARE + RARE_SHARE * uses[whole], (second, whole)), shape=pairs.shape, dtype=float
     )

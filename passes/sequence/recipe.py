@@ -11,7 +11,6 @@ from tru_py.core.aliases import Array
 from tru_py.core.compiled import Compiled, Score
 from tru_py.core.corpus import Corpus
 from tru_py.core.holdback import held_runs
-from tru_py.core.model import Model
 from tru_py.core.options import Options
 from tru_py.core.progress import stage
 from tru_py.core.threads import evenly
@@ -27,7 +26,6 @@ from tru_py.passes.sequence.lowering import lower
 from tru_py.passes.sequence.opening import opening_of
 from tru_py.passes.sequence.plan import plan
 from tru_py.passes.sequence.selection import needed_depth
-from tru_py.passes.sequence.solution import Solution
 from tru_py.passes.sequence.solving import Solved, solve, update
 from tru_py.passes.sequence.stream import around, sample
 from tru_py.passes.sequence.text import SAMPLING, text_circuit

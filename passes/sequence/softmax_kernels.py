@@ -49,7 +49,8 @@ def _add_rows(runs: Array, start: int, offset: int, keep: float, table: Array, s
 @kernel
 def gradients(
     runs: Array, states: Array, scored: Array, weights: Array, by_prediction: Array, by_output: Array,
-    start: int, offsets: Array, keeps: Array, tables: Array, predictions: Array, outputs: Array, biases: Array,
+    start: int, offsets: Array, keeps: Array, tables: Array, predictions: Array, outputs: Array,
+    biases: Array,
 ) -> None:  # fmt: skip
     """Fill in the loss's gradients by each position's prediction, and by the output row of each `scored`.
 

@@ -94,7 +94,7 @@ def solve(corpus: Corpus, spans: Sequence[slice], circuit: Circuit) -> Solved:
 def update(corpus: Corpus, spans: Sequence[slice], circuit: Circuit, solved: Solved) -> Solved:
     """Add the `spans` that `solved` lacks, and solve the spine on from where it stands.
 
-    What the regression added is kept as it is. A further pass over so few passages would only bend it to them.
+    What the regression added stays. A further pass over so few passages would only bend it to them.
     """
     old, opening = solved.solution, solved.solution.opening
     corrections = old.regression.predictions - _spine_predictions(old.contexts, solved.factors)

@@ -1,7 +1,6 @@
 """Token ids, logits and perplexity as the installed llama.cpp computes them."""
 
 import json
-import os
 import re
 import tempfile
 from collections.abc import Iterable
