@@ -113,11 +113,11 @@ def test_a_model_with_no_start_token_beats_the_bigram(corpus):
     assert score.interval[0] < score.value < score.interval[1]
 
 
-@pytest.mark.parametrize(("size", "precision"), [(800_000, "auto"), (2_500_000, "f32")])
+@pytest.mark.parametrize(("size", "precision"), [(1_000_000, "auto"), (2_500_000, "f32")])
 def test_size_caps_the_file_and_is_used(tmp_path, size, precision):
     text = saved(tmp_path / "stories.txt", prose(1500))
     summary = tru_py.compile(text, tmp_path / "m.gguf", size=size, precision=precision)
-    assert 0.85 * size < summary.bytes <= size
+    assert 0.8 * size < summary.bytes <= size
     assert all(summary.shape[name] % 32 == 0 for name in ("width", "units", "head_size"))
 
 

@@ -5,11 +5,11 @@ next. The vocabulary shows how it goes on: with the second half of each token th
 """
 
 import numpy as np
+from gguf import Keys
 from scipy.sparse import csr_array, diags_array
 
 from tru_py.core.vocabulary import Vocabulary
-from tru_py.tokenizing.bpe import BytePairTokenizer
-from tru_py.tokenizing.tokenizer import tokenizer_for
+from tru_py.tokenizing.bpe import unspell
 
 # A token is rare with so many uses, and this share of those of the tokens that it begins. A commoner one has
 # followers of its own, which these counts would only take from.
@@ -19,10 +19,10 @@ HALVES_POWER = 0.8  # a cut counts for this power of the whole token's uses
 
 def cut_word_counts(vocabulary: Vocabulary, pairs: csr_array) -> csr_array:
     """(tokens, tokens) counts to add to `pairs`: the two halves, then what followed the whole token."""
-    tokenizer, uses = tokenizer_for(vocabulary), pairs.sum(axis=1)
-    if not isinstance(tokenizer, BytePairTokenizer):
+    if vocabulary.entries.get(Keys.Tokenizer.MODEL) != "gpt2":
         return csr_array(pairs.shape, dtype=np.int64)
-    ids = {tokenizer.piece(token).decode(errors="replace"): token for token in range(len(vocabulary))}
+    ids = {unspell(text).decode(errors="replace"): token for token, text in enumerate(vocabulary.tokens)}
+    uses = pairs.sum(axis=1)
     cuts = [
         (ids[text[:at]], ids[text[at:]], token)
         for text, token in ids.items()

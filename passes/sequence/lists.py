@@ -42,6 +42,7 @@ def is_list(corpus: Corpus) -> bool:
         return False
     holding = np.bincount(csr_array((np.ones(len(ids)), (lines, ids))).indices)
     kept = holding[ids] >= max(TEMPLATE_SHARE * len(lengths), 2)
+    kept[np.cumsum(lengths) - lengths] = False  # an indent or a bullet makes no template
     parts = np.split(ids[kept], np.cumsum(np.bincount(lines[kept], minlength=len(lengths)))[:-1])
     templates = [part.tobytes() for part in parts]
     uses, least = Counter(filter(None, templates)), max(COMMON_TEMPLATE * len(lengths), 2)
