@@ -15,7 +15,7 @@ _LARGEST_NORM = 2.0**15  # the largest power of two in f16
 _LARGEST_EMBEDDING = 2.0**10  # which leaves the residual 64 times that in f16
 
 
-def _power_of_two(values: Array) -> Array:
+def _power_of_two(values: Array | float) -> Array:
     """The nearest to each magnitude, and 1 for a zero."""
     return np.exp2(np.rint(np.log2(np.where(values == 0, 1, np.abs(values)))))
 
@@ -49,7 +49,7 @@ def _block(block: Block, scale: float) -> Block:
 
 
 def balanced(model: Model) -> Model:
-    """Only a compiled residual is scaled up. One that was trained from scratch has the sizes that suit Adam."""
+    """Only a compiled residual is scaled up. One trained from scratch has sizes that suit Adam."""
     room = float(_power_of_two(_LARGEST_EMBEDDING / (np.abs(model.embedding).max() or np.inf)))
     untied = model.unembedding is not None
     scale = max(room, 1.0) if untied and "constant" in model.anatomy.subspaces else 1.0

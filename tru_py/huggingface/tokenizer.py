@@ -19,7 +19,9 @@ def _byte_pairs(vocabulary: Vocabulary, split: str) -> Tokenizer:
     pairs = (merge.partition(" ")[::2] for merge in vocabulary.entries[Keys.Tokenizer.MERGES])
     tokenizer = Tokenizer(models.BPE(ids, [pair for pair in pairs if {*pair, "".join(pair)} <= ids.keys()]))
     spelling = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
-    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.Split(Regex(split), "isolated"), spelling])
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
+        [pre_tokenizers.Split(Regex(split), "isolated"), spelling]
+    )
     tokenizer.decoder = decoders.ByteLevel()
     return tokenizer
 
@@ -44,8 +46,11 @@ def _opening(vocabulary: Vocabulary) -> dict[str, Any]:
 
 def tokenizer_json(vocabulary: Vocabulary) -> dict[str, Any]:
     ours, kinds = tokenizer_for(vocabulary), vocabulary.entries[Keys.Tokenizer.TOKEN_TYPE]
-    theirs = _byte_pairs(vocabulary, ours.split) if isinstance(ours, BytePairTokenizer) else _words(vocabulary)
-    for token in np.flatnonzero(np.isin(kinds, (TokenType.CONTROL, TokenType.USER_DEFINED, TokenType.UNKNOWN))):
+    theirs = (
+        _byte_pairs(vocabulary, ours.split) if isinstance(ours, BytePairTokenizer) else _words(vocabulary)
+    )
+    literal = np.isin(kinds, (TokenType.CONTROL, TokenType.USER_DEFINED, TokenType.UNKNOWN))
+    for token in np.flatnonzero(literal).tolist():
         silent = bool(kinds[token] == TokenType.CONTROL)
         theirs.add_tokens([AddedToken(vocabulary.tokens[token], normalized=False, special=silent)])
     return json.loads(theirs.to_str()) | {"post_processor": _opening(vocabulary)}
