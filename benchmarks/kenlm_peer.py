@@ -14,12 +14,17 @@ LMPLZ = ("lmplz", "-o", "5", "-S", "2G", "--discount_fallback")
 _LINE = 1 << 16  # tokens; line breaks are tokens of their own, so KenLM's sentences need not end at them
 
 
+def renamed(text: bytes) -> bytes:
+    """lmplz refuses its own three symbols."""
+    return re.sub(rb"<(unk|/?s)>", rb"[\1]", text)
+
+
 def build(text: Path, scratch: Path) -> Run:
-    """Time lmplz on the raw text. It refuses its own three symbols, so they are renamed beforehand."""
-    renamed, arpa = scratch / "renamed.txt", scratch / "text.arpa"
-    renamed.write_bytes(re.sub(rb"<(unk|/?s)>", rb"[\1]", text.read_bytes()))
-    run = timed([*LMPLZ, "-T", scratch, "--text", renamed, "--arpa", arpa])
-    renamed.unlink()
+    """Time lmplz on the raw text."""
+    given, arpa = scratch / "renamed.txt", scratch / "text.arpa"
+    given.write_bytes(renamed(text.read_bytes()))
+    run = timed([*LMPLZ, "-T", scratch, "--text", given, "--arpa", arpa])
+    given.unlink()
     arpa.unlink()
     return run
 
