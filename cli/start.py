@@ -1,5 +1,6 @@
 """The process's entry point. It imports next to nothing, so that it handles Ctrl-C from the start."""
 
+import os
 import signal
 import sys
 from _thread import interrupt_main, start_new_thread
@@ -14,6 +15,8 @@ def _repeat_if_lost(lost: "sys.UnraisableHookArgs") -> None:
 
 
 def main() -> None:
+    # threadpoolctl cannot hold Apple's Accelerate to one thread, and NumPy is not loaded yet.
+    os.environ.setdefault("VECLIB_MAXIMUM_THREADS", "1")
     signals: list[int] = []
 
     def interrupt(number: int, frame: object) -> None:

@@ -15,10 +15,11 @@ import rattler
 # conda-forge's Firefox is Mozilla's own build, which expects a desktop's libraries and fonts.
 DESKTOP = ["gtk3", "alsa-lib", "dbus", "xorg-libxcomposite", "xorg-libxcursor", "fonts-conda-ecosystem"]
 FIREFOX = ["firefox", "geckodriver", *(DESKTOP if sys.platform == "linux" else [])]
+LLAMA = [f"llama-{name}" for name in ("perplexity", "completion", "quantize", "results", "tokenize")]
 
 # The packages of each tool, and the sets of programs of which any one will do. The last set is theirs.
 TOOLS = {
-    "llama.cpp": (["llama.cpp ==9222 cpu*"], [["llama-perplexity", "llama-completion", "llama-quantize"]]),
+    "llama.cpp": (["llama.cpp ==9222 cpu*"], [LLAMA]),
     "ollama": (["ollama 0.24.* cpu*"], [["ollama"]]),
     "browser": (FIREFOX, [["chromium", "chromedriver"], ["firefox", "geckodriver"]]),
 }

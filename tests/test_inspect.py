@@ -1,5 +1,6 @@
 import json
 import shutil
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -75,6 +76,12 @@ def test_the_command_shows_anatomy_and_certificate():
     found = json.loads(CliRunner().invoke(tru, [*arguments, "--json"]).stdout)
     assert found["anatomy"]["subspaces"].keys() == model.anatomy.subspaces.keys()
     assert found["certificate"]["version"] == 1 and len(found["explanation"]["candidates"]) == 5
+
+
+def test_a_page_without_plotly_names_the_extra(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "plotly", None)
+    with pytest.raises(tru_py.TruError, match='"html" extra'):
+        tru_py.inspect(model_file("ct0"), html=tmp_path / "page.html")
 
 
 def test_bad_calls_are_refused():

@@ -1,6 +1,7 @@
 import contextlib
 import struct
 from dataclasses import replace
+from types import SimpleNamespace
 
 import gguf
 import numpy as np
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from models import random_model
 
 from tru_py import TruError, load
+from tru_py.storage import parser
 from tru_py.storage.container import write_container
 from tru_py.storage.llama import encode, overhead
 from tru_py.storage.tensors import Tensor
@@ -27,6 +29,15 @@ def test_a_model_survives_its_file(written):
     assert read.shape() == model.shape()
     np.testing.assert_array_equal(read.blocks[1].down, model.blocks[1].down)
     assert written.stat().st_size <= 4 * model.parameters + overhead(model.vocabulary)
+
+
+def test_on_windows_a_model_keeps_no_hold_on_its_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(parser, "sys", SimpleNamespace(platform="win32"))
+    write_container(encode(model := random_model()), path := tmp_path / "m.gguf")
+    read = load(path)
+    with path.open("r+b") as file:
+        file.write(bytes(path.stat().st_size))
+    np.testing.assert_array_equal(read.embedding, model.embedding)
 
 
 @pytest.mark.parametrize(("storage", "error"), [("f16", 1e-3), ("q8_0", 4e-3)])

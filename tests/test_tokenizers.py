@@ -72,8 +72,13 @@ def foreign(path, pre_tokenizer):
 def assert_llama_cpp_agrees(vocabulary, folder):
     path = random_file(folder / "model.gguf", vocabulary)
     tokenizer = tokenizer_for(tru_py.load(path).vocabulary)
-    for text, ids in zip(TEXTS, llama_cpp.token_ids(path, TEXTS), strict=True):
-        assert tokenizer.encode(text).tolist() == ids.tolist(), repr(text)
+    # llama.cpp reads the text between two start tokens on its own, so one run does for all.
+    [ids] = llama_cpp.token_ids(path, [vocabulary.tokens[vocabulary.start].join(TEXTS)])
+    for text in TEXTS:
+        ours = tokenizer.encode(text).tolist()
+        assert ours == ids[: len(ours)].tolist(), repr(text)
+        assert ids[len(ours) : len(ours) + 1].tolist() in ([], [vocabulary.start]), repr(text)
+        ids = ids[len(ours) + 1 :]
     return tokenizer
 
 

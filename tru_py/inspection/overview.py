@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Any
 
 from tru_py.certification.report import Report
@@ -29,6 +30,8 @@ def inspect(
     """Look into the GGUF file `model`. With `html`, also write the result there as one page."""
     if html is not None:
         check_output(html, PAGE, [model])
+        if not find_spec("plotly"):
+            raise TruError('--html needs Plotly; install tru with its "html" extra')
     report, subject = examine(read_container(model), model)
     if subject is None:
         raise TruError(next(check.note for check in report.checks if check.predicate == "loading"))

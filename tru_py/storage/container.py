@@ -84,7 +84,7 @@ def _header(container: Container, alignment: int) -> Iterator[bytes]:
 
 def _write(container: Container, path: Path) -> None:
     alignment = container.entries.get(gguf.Keys.General.ALIGNMENT, gguf.GGUF_DEFAULT_ALIGNMENT)
-    tensors = (np.ascontiguousarray(tensor.data).data for tensor in container.tensors.values())
+    tensors: Iterator[Any] = (np.ascontiguousarray(tensor.data).data for tensor in container.tensors.values())
     with path.open("wb") as file:
         for part in (b"".join(_header(container, alignment)), *tensors):
             file.write(part)
