@@ -68,13 +68,13 @@ def test_each_string_is_scored_from_the_start_token_to_its_end(path, end):
 
 
 def test_llama_cpp_gives_the_same_scores(tmp_path):
-    tru_py.compile(Text(stories(300)), path := tmp_path / "a.gguf")
+    tru_py.compile(Text(stories(300)), path := tmp_path / "a.gguf", precision="f32")
     start = tru_py.load(path).vocabulary.start
     sequences = [[start, *ids] for ids in llama_cpp.token_ids(path, [line + "\n" for line in LINES[:4]])]
-    theirs = map(total, llama_cpp.logits(path, sequences), sequences)
+    theirs = map(total, llama_cpp.logits(path, sequences, exact=True), sequences)
     for ours, expected, ids in zip(tru_py.score(path, Text(LINES[:4])), theirs, sequences, strict=True):
         assert ours.tokens == len(ids) - 1
-        assert abs(ours.log_probability - expected) < 0.02 * ours.tokens
+        assert abs(ours.log_probability - expected) < 1e-3 * ours.tokens
 
 
 @pytest.mark.parametrize("window", [4, 33, 256])

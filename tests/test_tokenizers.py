@@ -72,12 +72,14 @@ def foreign(path, pre_tokenizer):
 def assert_llama_cpp_agrees(vocabulary, folder):
     path = random_file(folder / "model.gguf", vocabulary)
     tokenizer = tokenizer_for(tru_py.load(path).vocabulary)
-    # llama.cpp reads the text between two start tokens on its own, so one run does for all.
-    [ids] = llama_cpp.token_ids(path, [vocabulary.tokens[vocabulary.start].join(TEXTS)])
+    # llama.cpp reads the text between two control tokens on its own, so one run does for all.
+    start, end = (vocabulary.tokens[token] for token in (vocabulary.start, vocabulary.end))
+    between = vocabulary.end if end.startswith(start) else vocabulary.start
+    [ids] = llama_cpp.token_ids(path, [vocabulary.tokens[between].join(TEXTS)])
     for text in TEXTS:
         ours = tokenizer.encode(text).tolist()
         assert ours == ids[: len(ours)].tolist(), repr(text)
-        assert ids[len(ours) : len(ours) + 1].tolist() in ([], [vocabulary.start]), repr(text)
+        assert ids[len(ours) : len(ours) + 1].tolist() in ([], [between]), repr(text)
         ids = ids[len(ours) + 1 :]
     return tokenizer
 
