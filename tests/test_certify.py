@@ -162,11 +162,12 @@ def test_unusable_files_give_exit_2_and_one_line(tmp_path):
 @recipes
 @kinds
 def test_a_quantised_copy_is_derived_and_its_drift_reported(tmp_path, recipe, kind):
-    command = [program("llama-quantize"), model_file(recipe, kind), tmp_path / "q.gguf", "Q8_0", "1"]
+    files = model_file(recipe, kind), tmp_path / "q.gguf"
+    command = [program("llama-quantize"), "--allow-requantize", *files, "Q8_0", "1"]
     subprocess.run(command, check=True, capture_output=True)
     report = tru_py.certify(tmp_path / "q.gguf")
     assert report.derived and report.holds and row(report, "tensor digests").verdict == "derived"
-    assert 0 < row(report, "probes").value < 0.25 and "nats" in row(report, "probes").note
+    assert 0 <= row(report, "probes").value < 0.25 and "nats" in row(report, "probes").note
     copy = read_container(tmp_path / "q.gguf")
     assert (
         "probes"

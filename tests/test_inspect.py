@@ -41,7 +41,7 @@ def assert_sums_to_the_logits(model, prompt):
 def test_the_parts_sum_to_the_real_logits(recipe, prompt):
     found = assert_sums_to_the_logits(tru_py.load(model_file(recipe)), prompt)
     kinds = {"last token", "retrieval"} | (
-        {"prior", "memory", "context"} if recipe == "predictive" else set()
+        {"prior", "memory", "context", "damping"} if recipe == "predictive" else set()
     )
     assert {part.kind for part in found.parts} == kinds
     assert np.shape(found.attention[0].weights) == (min(len(found.tokens), SHOWN_TOKENS),) * 2

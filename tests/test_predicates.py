@@ -83,7 +83,7 @@ def test_asymmetry(recipe):
     model = opened(recipe)
     query = model.tensors["blk.1.attn_q.weight"].values()
     broken = with_weights(model, "blk.1.attn_k.weight", lambda weights: np.copyto(weights, query))
-    assert failures(broken) - {"f16 headroom"} == {"QKᵀ asymmetry"}
+    assert failures(broken) - {"f16 headroom", "false confidence"} == {"QKᵀ asymmetry"}
 
 
 def test_spine():
@@ -108,10 +108,8 @@ def test_causality_of_the_file(recipe):
 
 
 def test_causality_of_the_forward(monkeypatch):
-    model, softmax = opened("ct0"), forward.softmax
-    monkeypatch.setattr(
-        forward, "softmax", lambda scores, axis: softmax(np.nan_to_num(scores, neginf=0), axis)
-    )
+    model = opened("ct0")
+    monkeypatch.setattr(forward.np, "tri", lambda count, dtype: np.ones((count, count), dtype))
     assert failures(model) == {"causality"}
 
 

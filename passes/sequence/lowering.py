@@ -52,6 +52,10 @@ def lower(circuit: Circuit, solution: Solution, gains: Gains) -> Model:
             block.down[residual[name]] *= units[residual[name]]
         block = replace(block, query=block.query * shape.head_size**0.5, output=block.output * units)
         blocks.append(replace(block, attention_norm=attention_norm, feed_norm=residual.norm(written)))
+    # Keys weigh the start flag against the constant. Stored as -1, it gives both weights one sign, and only
+    # then are they equal in every quantised type.
+    for reading in (embedding, *(part for b in blocks for part in (b.query, b.key, b.value))):
+        reading[:, residual.at("start")] *= -1
     heads = [part for part in parts if isinstance(part, Head)]
     heads = [head if head.gain is None else replace(head, gain=COPY_TARGET * head.gain) for head in heads]
     runs = [part for part in parts if isinstance(part, Units)]

@@ -13,11 +13,11 @@ from tru_py.passes.sequence import rope
 from tru_py.passes.sequence.components.base import Allotment, Component, Gain, Gains, Term
 from tru_py.passes.sequence.prompt import Prompt
 from tru_py.passes.sequence.residual import back
-from tru_py.passes.sequence.retrieval import TRAIT_BOUND
+from tru_py.passes.sequence.retrieval import TRAIT_BOUND, TRAITS
 from tru_py.passes.sequence.shape import Shape
 from tru_py.passes.sequence.solution import Solution
 
-_MARK_ROWS = 2  # of a head's still rows: the key's traits, and the start token
+_MARK_ROWS = 1 + 2 * TRAITS  # of a head's still rows: the start token, and the traits of query and key
 
 
 @dataclass(frozen=True)
@@ -73,13 +73,16 @@ class Retrieval(Component):
         residual, head, bits = solution.residual, allotment.head, solution.residual.shape.id_width
         one, start, traits = residual.at("constant"), residual.at("start"), residual["traits"]
         head.key[head.fade(residual, self.fade), start] = -1
-        head.query[-1, one], head.key[-1, start] = self.rest, 1
-        head.query[-1, traits] = TRAIT_BOUND * np.array(self.rest_traits)
-        head.query[-2, one], head.key[-2, traits] = 1, TRAIT_BOUND * np.array(self.key_traits)
+        # Each row reads one mark, and the ids are not centred, since a row of one sign survives any quantising.
+        by_query, by_key = slice(-1 - TRAITS, -1), slice(-_MARK_ROWS, -1 - TRAITS)
+        head.query[-1, one], head.key[-1 - TRAITS :, start] = self.rest, 1
+        head.query[by_query, traits] = TRAIT_BOUND * np.diag(self.rest_traits)
+        head.query[by_key, one], head.key[by_key, traits] = 1, TRAIT_BOUND * np.diag(self.key_traits)
         for index, (asked, found, weight) in enumerate(self._matches(residual.shape)):
             first = rope.first_still(allotment.head_size) + index * bits
             query, key = head.query[first : first + bits], head.key[first : first + bits]
-            query[:, residual[back(asked)]], query[:, one] = weight * np.eye(bits), -weight / 2
+            query[:, residual[back(asked)]] = weight * np.eye(bits)
+            head.query[-1, one] += weight * bits / 4  # what two unrelated ids share
             # The start token holds its stand-in's id at every offset, and must match nothing.
             key[:, residual[back(found)]], key[:, start] = np.eye(bits), -solution.ids[solution.opening.token]
         span, gain = residual[self.subspace], gains[self.name]

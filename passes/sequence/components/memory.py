@@ -13,8 +13,9 @@ from tru_py.passes.sequence.residual import back
 from tru_py.passes.sequence.shape import Shape
 from tru_py.passes.sequence.solution import Solution
 
-# A gate is this on a match. Each wrong bit takes off twice as much, and Q4_0 holds both weights exactly.
-MARGIN = 64.0
+# A gate is MARGIN on a match, and each wrong bit takes off PENALTY. At five to eight, Q4_0 and Q5_0 hold both
+# exactly, and Q5_1 nearly holds the zeros between them.
+MARGIN, PENALTY = 160.0, 256.0
 
 
 class Memory(Component):
@@ -61,7 +62,7 @@ class Memory(Component):
             allotment.block,
             self._states(solution),
         )
-        penalties, predictions = 2 * MARGIN * (solution.ids - 1), solution.regression.predictions
+        penalties, predictions = PENALTY * (solution.ids - 1), solution.regression.predictions
         runs, shift, one = [], allotment.neurons.start - own.start, residual.at("constant")
         for level, spellings in zip(contexts.levels, contexts.spellings(), strict=True):
             first, stop, length = max(level.start, own.start), min(level.stop, own.stop), spellings.shape[1]
