@@ -1,22 +1,26 @@
 """The benchmark's corpora, each as a training file and a test file that the compiler never sees."""
 
 import gzip
-import re
+import tarfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 
 GCIDE = Path("/usr/share/dictd/gcide.dict.dz")  # Debian's dict-gcide
 LINUX_DOC = Path("/usr/share/doc/linux-doc-6.1")  # Debian's linux-doc-6.1
+PYTHON_DOC = Path("/usr/share/doc/python3.11/html/_sources")  # Debian's python3.11-doc
+LINUX_SOURCE = Path("/usr/src/linux-source-6.1.tar.xz")  # Debian's linux-source-6.1
+SUBSYSTEMS = {"fs", "net", "kernel", "mm", "sound"}
 TEST_BYTES = 120_000
 
 
 @dataclass(frozen=True)
 class Case:
     train: Path
-    test: Path | None  # None for generated text, whose perplexity says nothing
+    test: Path
     options: tuple[str, ...] = ()
 
 
@@ -27,7 +31,7 @@ def _split(folder: Path, name: str, parts: list[str], size: float) -> Case:
     tested, trained = np.searchsorted(ends, [TEST_BYTES, TEST_BYTES + size]) + 1
     case = Case(folder / f"{name}.train.txt", folder / f"{name}.test.txt")
     for path, chosen in ((case.test, order[:tested]), (case.train, order[tested:trained])):
-        Path(str(path)).write_text("".join(parts[index] for index in np.sort(chosen)), "utf-8")
+        path.write_text("".join(parts[index] for index in np.sort(chosen)), "utf-8")
     return case
 
 
@@ -40,37 +44,32 @@ def _dictionary() -> str:
     return gzip.decompress(GCIDE.read_bytes()).decode("cp1252", "replace")
 
 
-def _manuals() -> list[str]:
-    """Whole files, less the few so long that one would be all of a test file."""
-    texts = [path.read_text("utf-8") for path in sorted(LINUX_DOC.rglob("*.rst.txt"))]
-    return [text for text in texts if len(text) < 30_000]
+def _manuals(root: Path, longest: int, lines: int) -> list[str]:
+    """Files under `longest` characters, cut at so many lines, so that no one of them is all of a test file."""
+    texts = (path.read_text("utf-8") for path in sorted(root.rglob("*.rst.txt")))
+    return [passage for text in texts if len(text) < longest for passage in _passages(text, lines)]
 
 
-def generate(source: str, path: Path, size: float) -> Case:
-    """Text whose distinct n-grams keep growing, from many walks over the words of `source`.
+@cache
+def _linux_c() -> list[str]:
+    """Every C file below one of five subsystems' folders, sorted by path."""
+    found = {}
+    with tarfile.open(LINUX_SOURCE, "r|xz") as archive:
+        for member in archive:
+            path = Path(member.name)
+            if member.isfile() and path.suffix == ".c" and SUBSYSTEMS & set(path.parts[:-1]):
+                found[path] = archive.extractfile(member).read().decode(errors="replace")  # type: ignore[union-attr]
+    return [found[path] for path in sorted(found)]
 
-    A walk reads on, or jumps to another use of its word, or to anywhere. One word in 200 is newly coined.
-    """
-    spellings, ids = np.unique(np.array(re.findall(r"\S{1,24}\s{0,8}", source), "T"), return_inverse=True)
-    words = spellings.astype(object)
-    uses, counts = np.argsort(ids, kind="stable"), np.bincount(ids)
-    firsts, rng = np.cumsum(counts) - counts, np.random.default_rng(0)
-    with path.open("wb") as file:
-        while file.tell() < size:
-            at, steps = rng.integers(len(ids), size=2000), []
-            for _ in range(500):
-                draw, word = rng.random(len(at)), ids[at]
-                at = np.where(draw < 0.3, uses[firsts[word] + rng.integers(counts[word])], at)
-                at = (np.where(draw < 0.03, rng.integers(len(ids), size=len(at)), at) + 1) % len(ids)
-                steps.append(ids[at])
-            text = words[np.transpose(steps).ravel()]
-            coined = np.flatnonzero(rng.random(len(text)) < 0.005)
-            text[coined] = [
-                word.strip()[:4] + word[::-1].strip()[:3] + str(rng.integers(99)) + " "
-                for word in text[coined]
-            ]
-            file.write("".join(text).encode())
-    return Case(path, None)
+
+def _linux(folder: Path, size: float) -> Case:
+    """Every 300th file begins a passage of the test text. Evenly spaced others make about `size` bytes."""
+    files, case = _linux_c(), Case(folder / f"c-{size:.0f}.train.txt", folder / "c.test.txt")
+    case.test.write_text("".join(text[:6000] for text in files[::300]), "utf-8")
+    rest = [text for at, text in enumerate(files) if at % 300]
+    text = "".join(rest[:: max(int(sum(map(len, rest)) / size), 1)])
+    case.train.write_text(text[: int(size)], "utf-8")
+    return case
 
 
 def cases(data: Path, folder: Path) -> dict[str, Callable[[], Case]]:
@@ -90,15 +89,12 @@ def cases(data: Path, folder: Path) -> dict[str, Callable[[], Case]]:
 
     return {
         "ptb": lambda: Case(*ptb, words),
-        "ptb-24MB": lambda: Case(*ptb, (*words, "--size", "24MB")),
         "wikitext-2": lambda: Case(*wiki, words),
         "tinystories": stories,
         "quijote": lambda: book("es_don_quijote.latin1.txt", "cp1252"),
         "hongloumeng": lambda: book("zh_hongloumeng.txt", "utf-8-sig"),
-        "linux-doc-8MB": lambda: _split(folder, "linux", _manuals(), 8e6),
-        "gcide-4MB": lambda: _split(folder, "gcide-4", _passages(_dictionary()), 4e6),
+        "linux-doc-8MB": lambda: _split(folder, "linux", _manuals(LINUX_DOC, 30_000, 10**9), 8e6),
+        "python-doc-10MB": lambda: _split(folder, "python", _manuals(PYTHON_DOC, 10**9, 400), 1e7),
         "gcide-40MB": lambda: _split(folder, "gcide-40", _passages(_dictionary()), 4e7),
-        "generated-400MB": lambda: generate(
-            _dictionary() + "".join(_manuals()), folder / "generated.txt", 4e8
-        ),
+        **{f"linux-c-{size}MB": partial(_linux, folder, size * 1e6) for size in (0.1, 1, 10, 236)},
     }

@@ -25,9 +25,7 @@ from tru_py.reading.request import Reading
 from tru_py.runtime import llama_cpp
 from tru_py.storage.llama import stored_vocabulary
 from tru_py.storage.parser import read_container
-from tru_py.tokenizing.tokenizer import tokenizer_for
 
-SAMPLES = 32
 PROMPT = "Once upon a time"
 
 
@@ -41,20 +39,8 @@ def quality(name: str, train: Path, test: Path, folder: Path) -> dict[str, Any]:
     ours = llama_cpp.perplexity(model, test)
     theirs = kenlm_peer.perplexity(np.asarray(trained.ids), opened, folder)  # type: ignore[union-attr]
     row = {"corpus": name, "tru": ours, "KenLM": theirs, "ratio": f"{ours / theirs:.2f}"}
-    row |= {"repeats": _repeats(model)} if name == "tinystories" else {}
     print(row, file=sys.stderr)  # the table is many minutes away
     return row
-
-
-def _repeats(model: Path) -> str:
-    """The share of 4-grams that repeat within a sample of 128 tokens, at llama.cpp's default settings."""
-    tokenizer, shares = tokenizer_for(stored_vocabulary(read_container(model))), []
-    for seed in range(SAMPLES):
-        options = ["-n", 128, "-s", seed, "-no-cnv", "--ignore-eos", "--no-display-prompt"]
-        ids = tokenizer.encode(timed(["llama-completion", "-m", model, "-p", PROMPT, *options]).output)
-        grams = np.lib.stride_tricks.sliding_window_view(ids, 4)
-        shares.append(1 - len(np.unique(grams, axis=0)) / len(grams))
-    return f"{np.mean(shares):.1%}"
 
 
 def race(name: str, case: Case, folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -133,9 +119,7 @@ def main() -> None:
         if "commands" in names:
             print_table(commands(arguments.data, folder))
         if not arguments.times_only:
-            print_table(
-                [quality(name, case.train, case.test, folder) for name, case in chosen.items() if case.test]
-            )
+            print_table([quality(name, case.train, case.test, folder) for name, case in chosen.items()])
 
 
 if __name__ == "__main__":

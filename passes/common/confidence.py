@@ -48,7 +48,7 @@ def capped(model: Model, pairs: csr_array, subspaces: slice) -> tuple[Model, tup
         unseen = probabilities.copy()
         unseen[rows.nonzero()] = 0
         worst, high = unseen.argmax(axis=1), unseen.max(axis=1) > CAP
-        for at in np.flatnonzero(high):
+        for at in np.flatnonzero(high).tolist():
             seen = slice(rows.indptr[at], rows.indptr[at + 1])
             # Away from the cell and towards the true followers, so that no other unseen cell takes its place.
             direction = (

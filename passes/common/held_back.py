@@ -30,7 +30,8 @@ def _interval(losses: Array) -> tuple[float, float]:
 
 def held_back_perplexity(model: Model, pairs: csr_array, prompts: Sequence[Array]) -> Score:
     """On all but the first token of each prompt. `pairs` counts the adjacent tokens that the model saw."""
-    forward, by_length = Forward(model, np.float32), {}
+    forward = Forward(model, np.float32)
+    by_length: dict[int, list[Array]] = {}
     for prompt in prompts:
         by_length.setdefault(len(prompt), []).append(prompt)
     batches = [

@@ -1,5 +1,7 @@
 """The inner loops of the attention pass: a sampled softmax's gradients, and Adagrad's steps."""
 
+from typing import Any
+
 import numpy as np
 
 from tru_py.core.aliases import Array
@@ -12,7 +14,7 @@ NEGATIVES = 128
 
 
 @kernel
-def _exp(x: float) -> float:
+def _exp(x: Any) -> Any:
     """(1 + x/256)^256: within 5% of exp(x) from -5 to 5, and far quicker, since it vectorises."""
     power = np.float32(1) + min(max(x, np.float32(-30)), np.float32(30)) * np.float32(1 / 256)
     for _ in range(8):

@@ -3,7 +3,7 @@
 import json
 import math
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, cast
 
 import gguf
 from pydantic import TypeAdapter, ValidationError
@@ -101,7 +101,7 @@ def stored_vocabulary(container: Container) -> Vocabulary:
 
 def _with_kind(run: Units) -> Units:
     """The first release stored no kinds, and named its two other sorts of neuron after them."""
-    return replace(run, kind=run.name) if run.name == "limiter" or run.name == "trained" else run
+    return replace(run, kind=cast(Any, run.name)) if run.name in ("limiter", "trained") else run
 
 
 def _anatomy(container: Container, width: int, blocks: int, heads: int, units: int) -> Anatomy:

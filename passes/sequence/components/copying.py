@@ -57,14 +57,14 @@ class Retrieval(Component):
     def terms(self, prompt: Prompt, earlier: Sequence[Term], gains: Gains) -> list[Term]:
         solution, recent = prompt.solution, prompt.recent
         traits = solution.traits[prompt.ids]
-        scores = traits @ np.float32(self.key_traits) - self.fade * prompt.distances
+        scores = traits @ np.array(self.key_traits, np.float32) - self.fade * prompt.distances
         for asked, found, weight in self._matches(solution.residual.shape):
             scores += (
                 weight
                 * (solution.ids[recent[prompt.queries, asked]] - 0.5)
                 @ solution.ids[recent[:, found]].T
             )
-        rests = self.rest + traits[prompt.queries] @ np.float32(self.rest_traits)
+        rests = self.rest + traits[prompt.queries] @ np.array(self.rest_traits, np.float32)
         scores[:, solution.starts[prompt.ids] > 0] = rests[:, None]
         copied = prompt.attention(scores) @ solution.sources[prompt.ids]
         return [Term(self.name, self.subspace, copied, solution.targets)]
