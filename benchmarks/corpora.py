@@ -45,7 +45,7 @@ def _dictionary() -> str:
 
 
 def _manuals(root: Path, longest: int, lines: int) -> list[str]:
-    """Files under `longest` characters, cut at so many lines, so that no one of them is all of a test file."""
+    """Files under `longest` characters, cut at so many lines, so that none is all of a test file."""
     texts = (path.read_text("utf-8") for path in sorted(root.rglob("*.rst.txt")))
     return [passage for text in texts if len(text) < longest for passage in _passages(text, lines)]
 

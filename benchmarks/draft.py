@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from clock import print_table
 from draft_target import write_target
 from servers import llama_server, post
 
@@ -35,7 +36,7 @@ def complete(target: Path, options: list[Any], prompts: list[str], tokens: int) 
         return [post(port, "/completion", prompt=text, n_predict=tokens, temperature=0) for text in prompts]
 
 
-def row(name: str, answers: list[Any], plain: list[Any]) -> str:
+def row(name: str, answers: list[Any], plain: list[Any]) -> dict[str, Any]:
     made, milliseconds, drafted, accepted = (
         sum(answer["timings"].get(key, 0) for answer in answers)
         for key in ("predicted_n", "predicted_ms", "draft_n", "draft_n_accepted")
@@ -45,7 +46,8 @@ def row(name: str, answers: list[Any], plain: list[Any]) -> str:
     same = sum(answer["content"] == alone["content"] for answer, alone in zip(answers, plain, strict=True))
     share = f"{accepted / drafted:.0%}" if drafted else "-"
     speed = 1000 * made / milliseconds
-    return f"| {name} | {made} | {drafted} | {accepted} | {share} | {speed:.1f} | {same} of {len(plain)} |"
+    counts = {"Draft": name, "Tokens": made, "Drafted": drafted, "Accepted": accepted, "Acceptance": share}
+    return {**counts, "Tokens a second": speed, "Same text": f"{same} of {len(plain)}"}
 
 
 def main() -> None:
@@ -66,13 +68,8 @@ def main() -> None:
             write_target(target)
         summary = tru_py.compile(stories / "train.txt", draft, tokenizer=target, size=given.size)
         print(f"Target {target.stat().st_size / 1e6:.0f} MB, draft {summary.bytes / 1e6:.0f} MB\n")
-        print("| Draft | Tokens | Drafted | Accepted | Acceptance | Tokens a second | Same text |")
-        print("|---" * 7 + "|")
-        plain: list[Any] = []
-        for name, options in ways(draft).items():
-            answers = complete(target, options, prompts, given.tokens)
-            plain = plain or answers
-            print(row(name, answers, plain), flush=True)
+        found = {name: complete(target, way, prompts, given.tokens) for name, way in ways(draft).items()}
+    print_table([row(name, answers, next(iter(found.values()))) for name, answers in found.items()])
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from clock import print_table
 from servers import llama_server, ollama, post
 
 import tru_py
@@ -23,6 +24,7 @@ from tru_py.runtime.installed import program, threads
 from tru_py.tokenizing.tokenizer import tokenizer_for
 
 ROOT = Path(__file__).parent.parent
+GREEDY = ("--temp", 0, "--repeat-penalty", 1)
 TOKENS = 16
 TIE = 0.02  # logits this close may swap places when a runtime rounds to f16 or to 8 bits
 
@@ -35,9 +37,7 @@ def output(*command: Any, **options: Any) -> str:
 
 
 def greedy(name: str, model: Path, prompt: str, *options: Any) -> str:
-    return output(
-        program(name), "-m", model, "-p", prompt, "-n", TOKENS, "--temp", 0, "-t", threads(), *options
-    )
+    return output(program(name), "-m", model, "-p", prompt, "-n", TOKENS, *GREEDY, "-t", threads(), *options)
 
 
 def in_completion(model: Path, prompt: str) -> list[str]:
@@ -51,16 +51,23 @@ def in_cli(model: Path, prompt: str) -> list[str]:
 
 def in_server(model: Path, prompt: str) -> list[str]:
     with llama_server(model) as port:
-        plain = post(port, "/completion", prompt=prompt, n_predict=TOKENS, temperature=0)
+        plain = post(port, "/completion", prompt=prompt, n_predict=TOKENS, temperature=0, repeat_penalty=1)
         messages = [{"role": "user", "content": prompt}]
-        chat = post(port, "/v1/chat/completions", messages=messages, max_tokens=TOKENS, temperature=0)
+        chat = post(
+            port,
+            "/v1/chat/completions",
+            messages=messages,
+            max_tokens=TOKENS,
+            temperature=0,
+            repeat_penalty=1,
+        )
     return [plain["content"], chat["choices"][0]["message"]["content"]]
 
 
 def in_ollama(model: Path, prompt: str) -> list[str]:
     with tempfile.TemporaryDirectory() as folder, ollama(Path(folder)) as env:
         shutil.copy(model, Path(folder, "model.gguf"))
-        settings = {"temperature": 0, "num_predict": TOKENS, "num_thread": threads()}
+        settings = {"temperature": 0, "repeat_penalty": 1, "num_predict": TOKENS, "num_thread": threads()}
         shipped = (ROOT / "docs" / "Modelfile").read_text().splitlines()
         lines = [line for line in shipped if "num_predict" not in line]
         lines += [f"PARAMETER {name} {value}" for name, value in settings.items()]
@@ -94,7 +101,7 @@ def reference(path: Path, prompt: str) -> tuple[str, int]:
     """tru's greedy text up to its first near tie, and how many tokens that is."""
     model = tru_py.load(path)
     tokenizer = tokenizer_for(model.vocabulary)
-    tokens = tru_py.generate(model, prompt, max_tokens=TOKENS, temperature=0).tokens
+    tokens = tru_py.generate(model, prompt, max_tokens=TOKENS, temperature=0, repeat_penalty=1).tokens
     logits = np.sort(Forward(model).logits([*tokenizer.prompt(prompt), *tokens[:-1]])[-len(tokens) :])
     count = int(np.argmax([*(logits[:, -1] - logits[:, -2] < TIE), True]))
     return tokenizer.decode(tokens[:count]), count
@@ -136,9 +143,7 @@ def verdict(runtime: str, model: Path, prompt: str, expected: str) -> str:
 
 def main(runtimes: list[str]) -> None:
     os.environ["TQDM_DISABLE"] = "1"
-    print("| Input | Recipe | Tokens compared |", " | ".join(runtimes), "|")
-    print("|---" * (3 + len(runtimes)) + "|")
-    verdicts = []
+    rows = []
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder, "model.gguf")
         for label, source, options, prompts in cases(Path(folder)):
@@ -146,9 +151,10 @@ def main(runtimes: list[str]) -> None:
                 tru_py.compile(source, model, recipe=recipe, **options)
                 tried = [(*reference(model, prompt), prompt) for prompt in prompts]
                 expected, count, prompt = max(tried, key=lambda trial: trial[1])
-                verdicts += (row := [verdict(runtime, model, prompt, expected) for runtime in runtimes])
-                print(f"| {label} | {recipe} | {count} |", " | ".join(row), "|", flush=True)
-    sys.exit("FAILS" in verdicts)
+                verdicts = {runtime: verdict(runtime, model, prompt, expected) for runtime in runtimes}
+                rows.append({"Input": label, "Recipe": recipe, "Tokens compared": count, **verdicts})
+    print_table(rows)
+    sys.exit(any("FAILS" in row.values() for row in rows))
 
 
 if __name__ == "__main__":

@@ -9,6 +9,8 @@ import time
 from pathlib import Path
 from statistics import geometric_mean
 
+from clock import print_table
+
 import tru_py
 
 GRAPHS = ("CollegeMsg.txt", "soc-sign-bitcoinotc.csv", "email-Eu-core-temporal.txt", "sx-mathoverflow.txt")
@@ -19,23 +21,22 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder that holds graphs/")
     parser.add_argument("--until", type=float, default=1.0, help="use only this first share of each graph")
     arguments = parser.parse_args()
-    print("| graph | MRR | best baseline | ratio | MRR, new | best baseline | ratio | compile | file |")
-    print("|---|---|---|---|---|---|---|---|---|")
-    ratios = []
+    rows, ratios = [], {"mrr": [], "new_mrr": []}
     for name in GRAPHS:
-        path, cells = arguments.data / "graphs" / name, [name]
-        model, *rivals = tru_py.evaluate_links(path, until=arguments.until).rows.items()
-        for measure in ("mrr", "new_mrr"):
+        path, row = arguments.data / "graphs" / name, {"graph": name}
+        model, *baselines = tru_py.evaluate_links(path, until=arguments.until).rows.items()
+        for measure, found in ratios.items():
             ours = model[1][measure].value
-            best, rival = max((row[measure].value, label) for label, row in rivals)
-            ratios.append(ours / best)
-            cells += [f"{ours:.3f}", f"{best:.3f} ({rival})", f"{ratios[-1]:.2f}"]
+            best, baseline = max((scores[measure].value, label) for label, scores in baselines)
+            found.append(ours / best)
+            row |= {measure: f"{ours:.3f}", f"best baseline, {measure}": f"{best:.3f}, {baseline}"}
         with tempfile.TemporaryDirectory() as folder:
             began = time.perf_counter()
             size = tru_py.compile(path, Path(folder, "graph.gguf")).bytes
-            cells += [f"{time.perf_counter() - began:.1f} s", f"{size / 1e6:.0f} MB"]
-        print(f"| {' | '.join(cells)} |", flush=True)
-    print(f"\nGeometric mean {geometric_mean(ratios):.2f}, lowest {min(ratios):.2f}.")
+            rows.append({**row, "compile, s": time.perf_counter() - began, "file, MB": size / 1e6})
+    print_table(rows)
+    for measure, found in ratios.items():
+        print(f"{measure}: {geometric_mean(found):.2f} times the best baseline; lowest {min(found):.2f}")
 
 
 if __name__ == "__main__":

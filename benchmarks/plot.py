@@ -1,30 +1,29 @@
-"""Draw docs/perplexity.png from the table of docs/figures.md that sets perplexity against build time."""
+"""Draw docs/perplexity.png from the rows of docs/figures.md that set perplexity against the size of Linux's C."""
 
+import re
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
 DOCS = Path(__file__).parent.parent / "docs"
-COLOURS = {"tru": "#1f5fbf", "KenLM": "#b3541e", "Transformer": "#555555"}
-
-
-def rows() -> list[tuple[str, float, float]]:
-    section = (DOCS / "figures.md").read_text("utf-8").split("## Against build time")[1].split("\n## ")[0]
-    cells = [line.split("|")[1:4] for line in section.splitlines() if line.startswith("|")][2:]
-    return [(name.strip(), float(seconds.replace(",", "")), float(value)) for name, seconds, value in cells]
 
 
 def main() -> None:
-    figure = Figure(figsize=(7.5, 4.2), layout="constrained")
+    text = (DOCS / "figures.md").read_text("utf-8")
+    rows = re.findall(r"(?m)^\| linux-c-([\d.]+)MB \| ([\d.]+) \| ([\d.]+) \|", text)
+    sizes, ours, theirs = ([float(cell) for cell in column] for column in zip(*rows, strict=True))
+    figure = Figure(figsize=(6.5, 3.8), layout="constrained")
     axes = figure.subplots()
-    for name, seconds, perplexity in rows():
-        colour = next(colour for peer, colour in COLOURS.items() if name.startswith(peer))
-        axes.scatter(seconds, perplexity, color=colour)
-        offset, side = ((-7, -3), "right") if seconds > 200 or name == "tru" else ((7, 1), "left")
-        label = name.replace("`", "")
-        axes.annotate(label, (seconds, perplexity), offset, textcoords="offset points", ha=side, color=colour)
-    axes.set(xscale="log", xlabel="Build time on two cores, seconds", ylabel="Penn Treebank test perplexity")
+    axes.plot(sizes, theirs, "o-", color="#b3541e", label="KenLM's 5-gram")
+    axes.plot(sizes, ours, "o-", color="#1f5fbf", label="tru")
+    axes.set(
+        xscale="log",
+        yscale="log",
+        xlabel="Linux C compiled, MB",
+        ylabel="Test perplexity, on the same tokens",
+    )
     axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False)
     figure.savefig(DOCS / "perplexity.png", dpi=110)
 
 

@@ -91,6 +91,7 @@ def _write_best(plan: RunPlan, dataset: Dataset, state: State, output: Path) -> 
         "validation_digest": dataset.valid_digest,
         "lineage": asdict(lineage),
     }
+    model = replace(model, sampling={})  # a start's defaults suit its own logits
     trained = Compiled(model, scores=(_score(plan, dataset, state),))
     start = None if plan.start is None else plan.start.container
     with stage("certificate"):
