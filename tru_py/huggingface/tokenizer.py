@@ -49,9 +49,8 @@ def tokenizer_json(vocabulary: Vocabulary) -> dict[str, Any]:
     theirs = (
         _byte_pairs(vocabulary, ours.split) if isinstance(ours, BytePairTokenizer) else _words(vocabulary)
     )
-    for token in np.flatnonzero(
-        np.isin(kinds, (TokenType.CONTROL, TokenType.USER_DEFINED, TokenType.UNKNOWN))
-    ):
+    literal = np.isin(kinds, (TokenType.CONTROL, TokenType.USER_DEFINED, TokenType.UNKNOWN))
+    for token in np.flatnonzero(literal).tolist():
         silent = bool(kinds[token] == TokenType.CONTROL)
         theirs.add_tokens([AddedToken(vocabulary.tokens[token], normalized=False, special=silent)])
     return json.loads(theirs.to_str()) | {"post_processor": _opening(vocabulary)}
