@@ -59,7 +59,7 @@ def assemble(circuit: Circuit, solution: Any, gains: Gains, embedding: Array, un
         blocks.append(replace(block, attention_norm=attention_norm, feed_norm=residual.norm(written)))
     # Keys weigh the start flag against the constant. Stored as -1, it gives both weights one sign, and only
     # then are they equal in every quantised type.
-    for reading in (embedding, *(part for b in blocks for part in (b.query, b.key, b.value))):
+    for reading in (embedding, unembedding, *(part for b in blocks for part in (b.query, b.key, b.value))):
         reading[:, residual.at("start")] *= -1
     heads = [part for part in parts if isinstance(part, Head)]
     heads = [head if head.gain is None else replace(head, gain=COPY_TARGET * head.gain) for head in heads]
