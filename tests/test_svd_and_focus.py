@@ -91,7 +91,7 @@ def test_an_empty_matrix_has_rank_zero(size):
 
 def test_the_kernel_for_large_matrices_is_scipys_product(monkeypatch):
     rng = np.random.default_rng(0)
-    matrix, block = random_array((20_000, 50), density=0.03, rng=rng).tocsr(), rng.random((50, 7))
+    matrix, block = random_array((20_000, 50), density=0.03, random_state=rng).tocsr(), rng.random((50, 7))
     monkeypatch.setattr(sparse, "_WORTH_A_KERNEL", 0)
     assert np.allclose(sparse.sparse_product(matrix, block, onto=np.ones((20_000, 7))), matrix @ block + 1)
 
