@@ -1,4 +1,4 @@
-"""Draw docs/perplexity.png from the rows of docs/figures.md that set perplexity against the size of Linux's C."""
+"""Draw docs/perplexity.png from the rows of docs/figures.md for Linux's C."""
 
 import re
 from pathlib import Path

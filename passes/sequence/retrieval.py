@@ -9,10 +9,10 @@ from tru_py.core.aliases import Array
 from tru_py.passes.common.sparse import with_cells
 from tru_py.passes.common.svd import truncated_svd
 
-PASSAGE = 384  # tokens
+PASSAGE = 160  # tokens
 FREQUENCY_POWER = 0.2  # a token's column is divided by this power of its passages, so rare topics show
-OWN_SHARE = 0.3  # of a code that is random, which parts tokens that always occur together
-ITERATIONS = 2  # of the SVD; more do not lower perplexity
+OWN_SHARE = 0.2  # of a code that is random, which parts tokens that always occur together
+ITERATIONS = 4  # of the SVD; more do not lower perplexity
 TRAITS = 3
 TRAIT_BOUND = 2.5  # no trait is larger in magnitude
 # The log of a code's length by trait, where it is copied and where the output head reads it. Rare and bursty

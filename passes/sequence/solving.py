@@ -30,7 +30,7 @@ LEAST_SAMPLE = 3_000_000  # tokens; copy codes are drawn from this many
 SMALL = 4_000_000  # tokens; up to here, an update chooses the contexts again
 DISCOUNT_SCALE = 0.9  # of Kneser-Ney's discounts, since the spine's ridge shrinks rare followers too
 MOST_DISCOUNTED = 0.65  # of a count, so that what followed a context once still leads there
-SWEEPS = 4  # of the spine
+SWEEPS, LARGE_SWEEPS = 6, 3  # of the spine; in a large corpus, the attention pass does more of that work
 # The regression starts from these shares of a token's and a memory's row, which leaves room for its tables.
 TOKEN_SHARE, MEMORY_SHARE = 0.8, 0.6
 
@@ -75,7 +75,7 @@ def solve(corpus: Corpus, spans: Sequence[slice], circuit: Circuit) -> Solved:
     mixed = _mix(corpus, followers, contexts)
     with stage("spine"):
         factors, spine_figures = first_factors(mixed, shape.rank)
-        factors = refine(mixed, factors, SWEEPS)
+        factors = refine(mixed, factors, SWEEPS if len(corpus.ids) <= SMALL else LARGE_SWEEPS)
     with stage("attention"):
         ids = _sample(corpus, spans, REGRESSION_TOKENS * circuit.memories, opening)
         nothing = np.zeros((len(circuit.tables), *factors.outputs.shape), np.float32)

@@ -12,7 +12,7 @@ from tru_py.passes.common.kneser_ney import KneserNey
 from tru_py.passes.common.sparse import rows_of, scaled, with_cells
 from tru_py.passes.common.svd import spine_figures, truncated_svd
 
-RIDGE = 0.45  # on a row seen ten times; it grows with about the root of that count
+RIDGE = 0.6  # on a row seen ten times; it grows with about the root of that count
 OVERSHOOT = 1.5  # each half-sweep steps past its solution, which converges in about half the sweeps
 AMPLE_CELLS = 50_000  # a smaller matrix is fitted almost exactly, so its ridges shrink with it
 UNSEEN = 0.35  # an unseen cell weighs this share of the count that the prior expects there

@@ -27,7 +27,7 @@ class Prior(Component):
     gains = {
         "prior": Gain(0.9),
         "prior, rarity": Gain(0.0, spread=0.4),
-        "prior, commonness": Gain(-0.45),
+        "prior, commonness": Gain(-0.3),
         "prior, burstiness": Gain(-0.15),
     }
 
