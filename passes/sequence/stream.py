@@ -53,7 +53,7 @@ def _mark_repeats(ids: Array, reach: int, latest: Array, marks: Array) -> None:
 
 
 def repeats(ids: Array) -> Array:
-    """Which tokens end a trigram that occurred within REPEAT_REACH positions. A hash collision hides a few."""
+    """Which tokens repeat a trigram within REPEAT_REACH positions. Hash collisions hide a few."""
     marks = np.zeros(len(ids), bool)
     _mark_repeats(np.array(ids, np.int32), REPEAT_REACH, np.zeros(1 << 14, np.int64), marks)
     return marks

@@ -73,7 +73,7 @@ class Retrieval(Component):
         residual, head, bits = solution.residual, allotment.head, solution.residual.shape.id_width
         one, start, traits = residual.at("constant"), residual.at("start"), residual["traits"]
         head.key[head.fade(residual, self.fade), start] = -1
-        # Each row reads one mark, and the ids are not centred, since a row of one sign survives any quantising.
+        # A row of one sign survives any quantising, so each reads one mark, and the ids are not centred.
         by_query, by_key = slice(-1 - TRAITS, -1), slice(-_MARK_ROWS, -1 - TRAITS)
         head.query[-1, one], head.key[-1 - TRAITS :, start] = self.rest, 1
         head.query[by_query, traits] = TRAIT_BOUND * np.diag(self.rest_traits)
