@@ -18,7 +18,7 @@ from tru_py.core.options import Options
 from tru_py.core.threads import serial_blas
 from tru_py.metrics.text import score_text
 from tru_py.passes.sequence.circuit import Circuit
-from tru_py.passes.sequence.components.offset import Offset
+from tru_py.passes.sequence.components.offset import OffsetHead
 from tru_py.passes.sequence.recipe import compile_sequence, planned
 from tru_py.reading.inputs import read_input
 from tru_py.reading.request import Reading
@@ -43,9 +43,9 @@ def without(circuit: Circuit, names: tuple[str, ...]) -> Circuit:
         return circuit.holding(0)
     blocks = [
         [
-            Offset(part.offset) if part.name in names else part
+            OffsetHead(part.offset) if part.name in names else part
             for part in block
-            if part.name not in names or isinstance(part, Offset)
+            if part.name not in names or isinstance(part, OffsetHead)
         ]
         for block in circuit.blocks
     ]

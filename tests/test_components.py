@@ -10,15 +10,15 @@ from tru_py.passes.sequence.circuit import Circuit
 from tru_py.passes.sequence.identity import id_codes
 from tru_py.passes.sequence.lowering import lower
 from tru_py.passes.sequence.prompt import Prompt
-from tru_py.passes.sequence.shape import Shape
+from tru_py.passes.sequence.shape import Widths
 from tru_py.passes.sequence.solving import solve
 from tru_py.passes.sequence.text import text_circuit
 from tru_py.reference.forward import Forward
 from tru_py.storage.llama import decode, encode
 
 CIRCUITS = {
-    "usual": text_circuit(Shape(64, 128, 128, 3, 20)).holding(900),
-    "deep and narrow": text_circuit(Shape(32, 64, 64, 5, 20)).holding(900),
+    "usual": text_circuit(Widths(64, 128, 128, 3, 20)).holding(900),
+    "deep and narrow": text_circuit(Widths(32, 64, 64, 5, 20)).holding(900),
 }
 GAINS = list(CIRCUITS["usual"].gains)
 

@@ -14,7 +14,7 @@ from selenium.webdriver.support.ui import WebDriverWait
 
 import tru_py
 from tru_py.cli.main import tru
-from tru_py.core.anatomy import Anatomy, Units
+from tru_py.core.anatomy import Anatomy, Neurons
 from tru_py.inspection.explanation import SHOWN_TOKENS, explain
 from tru_py.reference.forward import Forward
 from tru_py.tokenizing.tokenizer import tokenizer_for
@@ -49,7 +49,7 @@ def test_the_parts_sum_to_the_real_logits(recipe, prompt):
 
 def test_parts_that_the_anatomy_does_not_name_still_count():
     model = random_model(read(input_file("text")).data.vocabulary)
-    model = replace(model, anatomy=Anatomy(units=(Units(0, 0, 20, "a", ""), Units(0, 10, 30, "b", ""))))
+    model = replace(model, anatomy=Anatomy(units=(Neurons(0, 0, 20, "a", ""), Neurons(0, 10, 30, "b", ""))))
     names = [part.title for part in assert_sums_to_the_logits(model, "Ada carried the").parts]
     assert names[1:4] == ["memory: a", "memory: b", "memory: block 0"]
 

@@ -70,7 +70,7 @@ def test_least_squares_fit_seen_cells_better_than_the_svd(corpus):
         return -log_softmax(logits, axis=1)[contexts.match(ids)[:-1], ids[1:]].mean()
 
     start, _ = first_factors(mixed, 32)
-    assert loss(refine(mixed, start, 3)) < 0.95 * loss(start)
+    assert loss(refine(mixed, start, 3, 0.6)) < 0.95 * loss(start)
 
 
 @settings(max_examples=6)

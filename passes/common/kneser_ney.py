@@ -11,7 +11,7 @@ from tru_py.passes.common.contexts import Contexts
 from tru_py.passes.common.sparse import rows_of, with_cells
 
 PRIOR_COUNT = 0.1  # added to each token, so that none is impossible
-LEAST_DISCOUNT = 0.2
+LEAST_DISCOUNT = 0.2  # so that every state leaves something to its parent
 _COUNTS_OF_COUNTS = np.array([8, 4, 3, 2])  # added to those of the data, which keeps a tiny corpus sound
 
 

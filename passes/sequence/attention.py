@@ -21,15 +21,15 @@ from tru_py.passes.sequence.opening import Opening
 from tru_py.passes.sequence.softmax_kernels import LEAD, NEGATIVES, PIECE, RUN, gradients, step
 from tru_py.passes.sequence.spine import covariance
 from tru_py.passes.sequence.stream import REPEAT_SHARE, repeats
+from tru_py.passes.sequence.tuning import Tuning
 
 BATCH = 16  # pieces between steps
 NEGATIVE_POWER = 0.85  # negatives are drawn by this power of their count
-STATE_RATE, OUTPUT_RATE = 1.2, 0.14  # Adagrad's; both start near their optimum
 FIRST_SQUARE = 15.0  # Adagrad's starting sum, which keeps a row that is used once from leaping
 
 
 @dataclass(frozen=True)
-class Table:
+class ContextTable:
     """A row for each token. The rows from `offset` back are summed, with weights that fall by `keep`."""
 
     offset: int
@@ -77,8 +77,9 @@ def regress(
     opening: Opening,
     contexts: Contexts,
     prior: Array,
-    kinds: Mapping[str, Table],
+    kinds: Mapping[str, ContextTable],
     start: Regression,
+    tuning: Tuning,
 ) -> Regression:
     """Improve `start` by one pass over `ids`."""
     rng, (tokens, rank), size = np.random.default_rng(0), start.outputs.shape, PIECE * RUN
@@ -125,10 +126,12 @@ def regress(
                 for kind, own in zip(kinds.values(), by_table, strict=True)
             ]
             steps.append(
-                partial(step, own_states.reshape(-1, RUN), -1, 0, 0.0, STATE_RATE, of_sums, *by_state)
+                partial(step, own_states.reshape(-1, RUN), -1, 0, 0.0, tuning.state_rate, of_sums, *by_state)
             )
             steps.append(
-                partial(step, data[2].reshape(-1, RUN), -1, 0, 0.0, OUTPUT_RATE, of_outputs, *by_output)
+                partial(
+                    step, data[2].reshape(-1, RUN), -1, 0, 0.0, tuning.output_rate, of_outputs, *by_output
+                )
             )
             list(pool.map(call, steps[::-1]))
     return solved.in_basis(np.linalg.inv(basis))

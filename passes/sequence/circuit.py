@@ -8,10 +8,10 @@ from typing import Any
 
 from tru_py.core.model import ALIGNMENT, aligned
 from tru_py.passes.common.sizing import off_super_block
-from tru_py.passes.sequence.attention import Table
+from tru_py.passes.sequence.attention import ContextTable
 from tru_py.passes.sequence.components.base import ComponentOf, Gain, Gains, Term
 from tru_py.passes.sequence.residual import Residual
-from tru_py.passes.sequence.shape import Shape
+from tru_py.passes.sequence.shape import Widths
 from tru_py.storage.tensors import bytes_per_weight
 
 # Gates and `up` are exact in Q4_0, and its rounding of `down` costs less than half as many memories would.
@@ -26,7 +26,7 @@ class Circuit:
     """In a block, components with heads come before those with neurons, as they run."""
 
     blocks: Sequence[Sequence[ComponentOf]]
-    shape: Shape
+    shape: Widths
 
     def __iter__(self) -> Iterator[ComponentOf]:
         return (component for block in self.blocks for component in block)
@@ -50,7 +50,7 @@ class Circuit:
         return {name: gain.start for name, gain in self.gains.items()}
 
     @property
-    def tables(self) -> Mapping[str, Table]:
+    def tables(self) -> Mapping[str, ContextTable]:
         return {part.name: part.table for part in self if part.table}
 
     @property

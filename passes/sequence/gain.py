@@ -19,9 +19,9 @@ from tru_py.passes.sequence.solution import Solution
 QUERIES = 3072  # positions that are asked in one set of runs, at most
 EARLY = 128  # positions at the start of a run, which are not asked
 NEGATIVES = 384  # tokens from outside a prompt, which its queries share
-NEGATIVE_POWER = 0.75
+NEGATIVE_POWER = 0.75  # they are drawn by this power of their count
 CANDIDATES = 40  # that a query keeps, drawn by the root of their probability under the first gains
-PULL = 2.0  # the L2 penalty on a gain that is one spread from its start
+PENALTY = 2.0  # the L2 penalty on a gain that is one spread from its start
 
 
 def _sampled_batch(circuit: Circuit, prompt: Prompt, targets: Array) -> Batch:
@@ -65,5 +65,5 @@ def sampled_batches(circuit: Circuit, solution: Solution, runs: Sequence[Array])
 def fit_gains(circuit: Circuit, batches: Sequence[Batch], first: Gains) -> Gains:
     starts, floors, spreads = np.array([astuple(gain) for gain in circuit.gains.values()]).T
     weights = np.array(list(first.values()))
-    fitted = fit_softmax(batches, np.ones(len(batches)), weights, starts, PULL / spreads**2, floors)
+    fitted = fit_softmax(batches, np.ones(len(batches)), weights, starts, PENALTY / spreads**2, floors)
     return dict(zip(circuit.gains, fitted.tolist(), strict=True))

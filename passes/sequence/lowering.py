@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tru_py.core.aliases import Array
-from tru_py.core.anatomy import Anatomy, Head, Units
+from tru_py.core.anatomy import Anatomy, Head, Neurons
 from tru_py.core.model import Block, Model
 from tru_py.passes.sequence import rope
 from tru_py.passes.sequence.circuit import Circuit
@@ -41,7 +41,7 @@ def assemble(circuit: Circuit, solution: Any, gains: Gains, embedding: Array, un
     """Have each component fill in its allotment, and its part of these two tables."""
     residual, shape = solution.residual, solution.residual.shape
     blocks: list[Block] = []
-    parts: list[Head | Units] = []
+    parts: list[Head | Neurons] = []
     written: set[str] = set()
     for index, components in enumerate(circuit.blocks):
         block, head, neuron = Block.idle(residual.width, circuit.heads * shape.head_size, shape.neurons), 0, 0
@@ -63,7 +63,7 @@ def assemble(circuit: Circuit, solution: Any, gains: Gains, embedding: Array, un
         reading[:, residual.at("start")] *= -1
     heads = [part for part in parts if isinstance(part, Head)]
     heads = [head if head.gain is None else replace(head, gain=COPY_TARGET * head.gain) for head in heads]
-    runs = [part for part in parts if isinstance(part, Units)]
+    runs = [part for part in parts if isinstance(part, Neurons)]
     return Model(
         vocabulary=solution.vocabulary,
         embedding=embedding * residual.units(()),

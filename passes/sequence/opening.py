@@ -10,7 +10,7 @@ from tru_py.core.corpus import Corpus
 
 SHORT_DOCUMENT = 32  # tokens; documents that are shorter on average, such as walks, always run alone
 RESTART_EVERY = 8  # runs; enough to learn how a prompt opens, while most still show long contexts
-_ENOUGH_DOCUMENTS = 32
+_ENOUGH_DOCUMENTS = 32  # to show how one opens
 
 
 @dataclass(frozen=True)

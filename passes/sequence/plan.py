@@ -9,7 +9,7 @@ from tru_py.core.vocabulary import Vocabulary
 from tru_py.passes.common.sizing import first_fitting, weight_budget
 from tru_py.passes.sequence.circuit import Circuit
 from tru_py.passes.sequence.identity import id_width
-from tru_py.passes.sequence.shape import Shape
+from tru_py.passes.sequence.shape import Widths
 from tru_py.tokenizing.words import is_of_nodes
 
 FIXED_SHARE = 0.6  # of the file for the embedding, the output head and attention, at most; the rest is memory
@@ -21,18 +21,18 @@ OVERSIZED_MEMORIES = 16_384  # where the vocabulary alone needs more than the de
 
 # Shapes from the smallest up, each with the least number of tokens that can fill it.
 _SHAPES = (
-    (0, Shape(32, 32, 64, 1)),
-    (0, Shape(64, 64, 64, 3)),
-    (50_000, Shape(96, 128, 128, 3)),
-    (200_000, Shape(128, 128, 128, 3)),
-    (5_000_000, Shape(192, 128, 128, 3)),
+    (0, Widths(32, 32, 64, 1)),
+    (0, Widths(64, 64, 64, 3)),
+    (50_000, Widths(96, 128, 128, 3)),
+    (200_000, Widths(128, 128, 128, 3)),
+    (5_000_000, Widths(192, 128, 128, 3)),
 )
 # Nodes share their successors less than words do, so walks need a higher rank to match their own counts.
-_WALK_SHAPES = ((100_000, Shape(256, 128, 128, 3)), (200_000, Shape(384, 128, 128, 3)))
+_WALK_SHAPES = ((100_000, Widths(256, 128, 128, 3)), (200_000, Widths(384, 128, 128, 3)))
 
 
 def plan(
-    circuit_of: Callable[[Shape], Circuit],
+    circuit_of: Callable[[Widths], Circuit],
     vocabulary: Vocabulary,
     length: int,
     depth: int | None,

@@ -16,13 +16,13 @@ from tru_py.core.anatomy import Subspace, lay_out
 from tru_py.core.model import aligned
 from tru_py.passes.common.sizing import off_super_block
 from tru_py.passes.sequence.retrieval import TRAITS
-from tru_py.passes.sequence.shape import Shape
+from tru_py.passes.sequence.shape import Widths
 
-EPSILON = 2.0**20
-PREDICTION = 4.0
+EPSILON = 2.0**20  # a thousand times the residual's mean square
+PREDICTION = 4.0  # small beside the ids, so that it leaves the norm alone
 IDENTITY = 64.0  # also of the marks, which share a quantised block with the id
 CONTEXT_CODE = IDENTITY / 2048  # in the coordinates of the earlier ids, until those arrive
-COPY_TARGET = 16.0
+COPY_TARGET = 16.0  # large enough that the faint source keeps its norm weight within f16
 COPY_SOURCE = COPY_TARGET / 256  # a token's own copy code stays in the stream, so it must be faint
 MAX_CONTEXT_CODES = 64  # their noise adds up in a memory's gate
 
@@ -34,7 +34,7 @@ def back(offset: int) -> str:
 
 @dataclass(frozen=True)
 class Residual:
-    shape: Shape
+    shape: Widths
     used: Collection[str]  # the subspaces that some component reads or writes
 
     @cached_property

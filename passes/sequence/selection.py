@@ -14,7 +14,7 @@ DISCOUNT = 0.85  # of each count, in the estimate of a context's gain
 LEAST_GAIN = 0.004  # nats over the whole sample; a context that settles an even choice gains more
 LONG_SINGLETON = 0.5  # a context of over two tokens that occurs once rarely returns, so it counts for this
 USUAL_DEPTH = 3  # tokens before the last; in prose and code, induction serves longer matches better
-MAX_DEPTH = 31
+MAX_DEPTH = 31  # for a list; each token back takes a head and an id's width
 SPARED_SHARE = 0.002  # of the contexts that gain, which a list may lose for being too long
 _SHARD_CELLS = 1 << 22
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Shape:
+class Widths:
     rank: int  # of the prediction
     copy_width: int  # of a copy code, with the match coordinate
     head_size: int

@@ -9,7 +9,7 @@ import numpy as np
 from tru_py.core.aliases import Array
 from tru_py.core.vocabulary import Vocabulary
 from tru_py.passes.common.contexts import Contexts
-from tru_py.passes.sequence.attention import Regression, Table
+from tru_py.passes.sequence.attention import ContextTable, Regression
 from tru_py.passes.sequence.compression import Compressed, compress
 from tru_py.passes.sequence.identity import id_codes
 from tru_py.passes.sequence.opening import Opening
@@ -25,7 +25,7 @@ class Solution:
     counts: Array  # (tokens,)
     prior: Array  # q
     contexts: Contexts
-    tables: Mapping[str, Table]  # by component, in the order of the regression's
+    tables: Mapping[str, ContextTable]  # by component, in the order of the regression's
     regression: Regression
     copying: Copying
 

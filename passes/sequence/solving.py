@@ -22,6 +22,8 @@ from tru_py.passes.sequence.selection import choose_contexts
 from tru_py.passes.sequence.solution import Solution
 from tru_py.passes.sequence.spine import Factors, first_factors, refine
 from tru_py.passes.sequence.stream import sample
+from tru_py.passes.sequence.tuning import TEXT, WALKS, Tuning
+from tru_py.tokenizing.words import is_of_nodes
 
 # Samples grow with the memories, and so with --size. Doubling either lowers perplexity by under 1%.
 CHOICE_TOKENS = 96  # for each memory, from which contexts are chosen
@@ -43,6 +45,10 @@ class Solved:
     followers: csr_array  # (states, tokens) counts
     factors: Factors
     figures: dict[str, dict[str, Any]]
+
+
+def _tuning(corpus: Corpus) -> Tuning:
+    return WALKS if is_of_nodes(corpus.vocabulary) else TEXT
 
 
 def _sample(corpus: Corpus, spans: Sequence[slice], most: int, opening: Opening) -> Array:
@@ -75,12 +81,14 @@ def solve(corpus: Corpus, spans: Sequence[slice], circuit: Circuit) -> Solved:
     mixed = _mix(corpus, followers, contexts)
     with stage("spine"):
         factors, spine_figures = first_factors(mixed, shape.rank)
-        factors = refine(mixed, factors, SWEEPS if len(corpus.ids) <= SMALL else LARGE_SWEEPS)
+        factors = refine(
+            mixed, factors, SWEEPS if len(corpus.ids) <= SMALL else LARGE_SWEEPS, _tuning(corpus).ridge
+        )
     with stage("attention"):
         ids = _sample(corpus, spans, REGRESSION_TOKENS * circuit.memories, opening)
         nothing = np.zeros((len(circuit.tables), *factors.outputs.shape), np.float32)
         start = Regression(nothing, _spine_predictions(contexts, factors), factors.outputs)
-        regression = regress(ids, opening, contexts, mixed.prior, circuit.tables, start)
+        regression = regress(ids, opening, contexts, mixed.prior, circuit.tables, start, _tuning(corpus))
     with stage("retrieval"):
         counts = followers.sum(axis=0)
         copied = copying(_sample(corpus, spans, 0, opening), counts, shape.copy_width - 1)
@@ -112,7 +120,9 @@ def update(corpus: Corpus, spans: Sequence[slice], circuit: Circuit, solved: Sol
         before = np.concatenate([old.contexts.longest(spellings) for spellings in contexts.spellings()])
         is_new = (before == before[contexts.parents]) & (np.arange(len(before)) >= contexts.tokens)
         rows = solved.factors.states[before] * ~is_new[:, None]
-        factors = refine(mixed, replace(solved.factors, states=rows), int(len(corpus.ids) <= SMALL))
+        factors = refine(
+            mixed, replace(solved.factors, states=rows), int(len(corpus.ids) <= SMALL), _tuning(corpus).ridge
+        )
     predictions = _spine_predictions(contexts, factors) + corrections[before]
     regression = Regression(
         old.regression.tables, predictions, old.outputs + factors.outputs - solved.factors.outputs

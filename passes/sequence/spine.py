@@ -12,7 +12,6 @@ from tru_py.passes.common.kneser_ney import KneserNey
 from tru_py.passes.common.sparse import rows_of, scaled, with_cells
 from tru_py.passes.common.svd import spine_figures, truncated_svd
 
-RIDGE = 0.6  # on a row seen ten times; it grows with about the root of that count
 OVERSHOOT = 1.5  # each half-sweep steps past its solution, which converges in about half the sweeps
 AMPLE_CELLS = 50_000  # a smaller matrix is fitted almost exactly, so its ridges shrink with it
 UNSEEN = 0.35  # an unseen cell weighs this share of the count that the prior expects there
@@ -97,13 +96,13 @@ class Side:
     ridges: Array
 
 
-def _sides(mixed: KneserNey) -> tuple[Side, Side]:
+def _sides(mixed: KneserNey, ridge: float) -> tuple[Side, Side]:
     ratios, states = mixed.ratios, rows_of(mixed.ratios)
     expected = UNSEEN * mixed.totals * mixed.backoffs
     unseen = expected[states] * mixed.prior[ratios.indices]
     seen = np.maximum(mixed.totals[states] * mixed.discounted.data / ratios.data, 1.01 * unseen)
     weights, targets = with_cells(ratios, seen - unseen), with_cells(ratios, seen * ratios.data)
-    ridge = RIDGE * min(max(ratios.nnz / AMPLE_CELLS, 0.1), 1)
+    ridge *= min(max(ratios.nnz / AMPLE_CELLS, 0.1), 1)
     by_state = ridge * ((mixed.totals + 1) / 10) ** 0.4
     by_token = ridge * ((mixed.prior * mixed.totals[: len(mixed.prior)].sum() + 1) / 10) ** 0.5
     return (
@@ -141,9 +140,9 @@ def first_factors(mixed: KneserNey, rank: int) -> tuple[Factors, dict[str, Any]]
     return Factors(states / balance, outputs * balance), spine_figures(evened, spine)
 
 
-def refine(mixed: KneserNey, factors: Factors, sweeps: int) -> Factors:
+def refine(mixed: KneserNey, factors: Factors, sweeps: int, ridge: float) -> Factors:
     """Alternate between the two sides, ending on the states."""
-    by_state, by_token = _sides(mixed)
+    by_state, by_token = _sides(mixed, ridge)
     states, outputs = solve_side(by_state, factors.states, by_token, factors.outputs, 1.0), factors.outputs
     for left in range(sweeps, 0, -1):
         outputs = solve_side(by_token, outputs, by_state, states, OVERSHOOT)

@@ -9,14 +9,18 @@ from tru_py.passes.sequence.components.base import Gain
 from tru_py.passes.sequence.components.copying import Retrieval
 from tru_py.passes.sequence.components.damping import Damping
 from tru_py.passes.sequence.components.memory import Memory
-from tru_py.passes.sequence.components.offset import Offset
+from tru_py.passes.sequence.components.offset import OffsetHead
 from tru_py.passes.sequence.components.prior import Prior
 from tru_py.passes.sequence.components.token import Token
-from tru_py.passes.sequence.components.window import Window
-from tru_py.passes.sequence.shape import Shape
+from tru_py.passes.sequence.components.window import WindowHead
+from tru_py.passes.sequence.shape import Widths
 
-OFFSETS = (Offset(1, rate=2.2, gain=0.75), Offset(2, rate=1.5, gain=0.75), Offset(3, rate=1.2, gain=0.7))
-WINDOW = Window(keep=0.92, rate=0.5, gain=0.95)
+OFFSETS = (
+    OffsetHead(1, rate=2.2, gain=0.75),
+    OffsetHead(2, rate=1.5, gain=0.75),
+    OffsetHead(3, rate=1.2, gain=0.7),
+)
+WINDOW = WindowHead(keep=0.92, rate=0.5, gain=0.95)
 TOPIC_CACHE = Retrieval(
     "topic cache",
     "brings back the rare tokens of the passage, and so its topic",
@@ -54,8 +58,8 @@ DAMPING = Damping(LONG_MATCH.name)
 SAMPLING = {"temperature": 0.9, "top_p": 1.0, "min_p": 0.02, "repeat_penalty": 1.6, "penalty_window": 96}
 
 
-def text_circuit(shape: Shape) -> Circuit:
-    offsets = [*OFFSETS, *map(Offset, range(len(OFFSETS) + 1, shape.depth + 1))][: shape.depth]
+def text_circuit(shape: Widths) -> Circuit:
+    offsets = [*OFFSETS, *map(OffsetHead, range(len(OFFSETS) + 1, shape.depth + 1))][: shape.depth]
     blocks = (
         (Prior(), Token(), *offsets, WINDOW, Memory(shape.depth)),
         (TOPIC_CACHE, INDUCTION, LONG_MATCH, DAMPING, Memory(shape.depth, 1, DAMPING)),

@@ -42,7 +42,7 @@ class Head:
 
 
 @dataclass(frozen=True)
-class Units:
+class Neurons:
     """A run of feed-forward neurons with one job."""
 
     block: int
@@ -59,7 +59,7 @@ class Anatomy:
 
     subspaces: Mapping[str, Subspace] = field(default_factory=dict)
     heads: tuple[Head, ...] = ()
-    units: tuple[Units, ...] = ()
+    units: tuple[Neurons, ...] = ()
 
 
 def lay_out(parts: Mapping[str, tuple[int, str]], start: int = 0) -> dict[str, Subspace]:

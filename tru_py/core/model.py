@@ -28,9 +28,9 @@ class Block:
     value: Array
     output: Array  # (width, heads · head size)
     feed_norm: Array  # (width,)
-    gate: Array  # (units, width)
+    gate: Array  # (neurons, width)
     up: Array
-    down: Array  # (width, units)
+    down: Array  # (width, neurons)
     wedge: Array | None = None  # Clifford attention's W_skew: (heads, head size, head size)
     blend: Array | None = None  # Clifford attention's α: (heads,)
 
@@ -45,9 +45,9 @@ class Block:
             reading[2],
             np.zeros((width, attention_width), np.float32),
             np.ones(width, np.float32),
-            np.zeros((units, width), np.float32),
-            np.zeros((units, width), np.float32),
-            np.zeros((width, units), np.float32),
+            np.zeros((neurons, width), np.float32),
+            np.zeros((neurons, width), np.float32),
+            np.zeros((width, neurons), np.float32),
         )
 
 

@@ -12,11 +12,11 @@ FIRST_BLEND = 0.5  # α, where compiling sets it and training starts it
 DOT_BLEND = 40.0  # an α whose σ is exactly 1 in f64, which makes a head plain
 
 
-def pair_wedge(turns: Array) -> Array:
+def pair_wedge(angles: Array) -> Array:
     """The W_skew that acts within RoPE pairs: (heads, pairs) strengths to (heads, size, size)."""
-    heads, pairs = turns.shape
-    upper = np.zeros((heads, 2 * pairs, 2 * pairs), turns.dtype)
-    upper[:, 2 * np.arange(pairs), 2 * np.arange(pairs) + 1] = turns
+    heads, pairs = angles.shape
+    upper = np.zeros((heads, 2 * pairs, 2 * pairs), angles.dtype)
+    upper[:, 2 * np.arange(pairs), 2 * np.arange(pairs) + 1] = angles
     return upper - upper.swapaxes(1, 2)
 
 

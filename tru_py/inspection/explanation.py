@@ -86,11 +86,11 @@ def _from_heads(model: Model, block: int, step: BlockTrace) -> Iterator[Written]
 
 
 def _from_neurons(model: Model, block: int, step: BlockTrace) -> Iterator[Written]:
-    down, activations = model.blocks[block].down[:, step.live_units], step.activations[0, -1]
+    down, activations = model.blocks[block].down[:, step.live_neurons], step.activations[0, -1]
     left = np.ones(len(activations), bool)
     for run in model.anatomy.units:
         if run.block == block:
-            own = left & (run.start <= step.live_units) & (step.live_units < run.stop)
+            own = left & (run.start <= step.live_neurons) & (step.live_neurons < run.stop)
             left &= ~own
             yield run.kind, run.name, down[:, own] @ activations[own]
     if (written := down[:, left] @ activations[left]).any():

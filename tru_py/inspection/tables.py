@@ -34,7 +34,7 @@ def anatomy_tables(found: Inspection) -> Iterator[TextTable]:
     tables = (
         TextTable("Subspaces", ("name", "columns", "purpose"), subspaces),
         TextTable("Heads", ("head", "name", "kind", "reads → writes", "gain", "purpose"), heads),
-        TextTable("Memories", ("block", "name", "units", "purpose"), units),
+        TextTable("Memories", ("block", "name", "neurons", "purpose"), units),
     )
     yield from (table for table in tables if table.rows)
 

@@ -77,8 +77,8 @@ class BlockTrace:
     values: Array
     attention: Array  # (batch, heads, positions, positions so far)
     mixed: Array  # (batch, heads, positions, head size), before W_O
-    live_units: Array  # the units whose gate rose above SILENT_GATE
-    activations: Array  # (batch, positions, live units)
+    live_neurons: Array  # the neurons whose gate rose above SILENT_GATE
+    activations: Array  # (batch, positions, live neurons)
 
 
 @dataclass
@@ -106,9 +106,9 @@ def rope_frequencies(theta: float, head_size: int) -> Array:
     return theta ** (-np.arange(0, head_size, 2) / head_size)
 
 
-def _rotate(vectors: Array, turns: Array) -> Array:
+def _rotate(vectors: Array, rotations: Array) -> Array:
     """Turn each pair (2i, 2i + 1) of the last axis, as a complex number, by its e^(i·angle)."""
-    return (vectors.view(turns.dtype) * turns).view(vectors.dtype)
+    return (vectors.view(rotations.dtype) * rotations).view(vectors.dtype)
 
 
 def _attend(queries: Array, keys: Array) -> Array:
@@ -168,7 +168,7 @@ class Forward:
         positions = cache.length + np.arange(ids.shape[1])
         cache.length += ids.shape[1]
         angles = np.outer(positions * self.rotation, rope_frequencies(model.rope_theta, model.head_size))
-        turns = np.exp(1j * angles).astype(np.result_type(self.dtype, np.complex64))
+        rotations = np.exp(1j * angles).astype(np.result_type(self.dtype, np.complex64))
         residual = model.embedding[ids].astype(self.dtype)
         for index, (block, maps) in enumerate(zip(model.blocks, self._maps, strict=True)):
             normed = self.normalise(residual, block.attention_norm)
@@ -176,8 +176,8 @@ class Forward:
                 maps[name](normed).reshape(*ids.shape, model.heads, -1).swapaxes(1, 2)
                 for name in ("query", "key", "value")
             )
-            queries = self._blend(block, _rotate(queries, turns))
-            keys, values = cache.extend(index, _rotate(keys, turns), values)
+            queries = self._blend(block, _rotate(queries, rotations))
+            keys, values = cache.extend(index, _rotate(keys, rotations), values)
             attention = _attend(queries, keys)
             mixed = attention @ values
             attended = residual + maps["output"](mixed.swapaxes(1, 2).reshape(*ids.shape, -1))

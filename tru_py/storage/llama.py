@@ -9,7 +9,7 @@ import gguf
 from pydantic import TypeAdapter, ValidationError
 
 from tru_py.core.aliases import Array, PathLike
-from tru_py.core.anatomy import Anatomy, Units
+from tru_py.core.anatomy import Anatomy, Neurons
 from tru_py.core.errors import TruError
 from tru_py.core.followers import MAX_FREQUENT, RECORD_BYTES
 from tru_py.core.model import Block, Model
@@ -100,7 +100,7 @@ def stored_vocabulary(container: Container) -> Vocabulary:
     return Vocabulary({key: v for key, v in container.entries.items() if key.startswith("tokenizer.")})
 
 
-def _with_kind(run: Units) -> Units:
+def _with_kind(run: Neurons) -> Neurons:
     """The first release stored no kinds, and named its two other sorts of neuron after them."""
     return replace(run, kind=cast(Any, run.name)) if run.name in ("limiter", "trained") else run
 

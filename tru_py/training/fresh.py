@@ -67,7 +67,7 @@ def with_wedges(model: Model, attention: str) -> Model:
 
 
 def awakened(model: Model, units: int, random: Random) -> Model:
-    """The same logits, with at least `units` units a block and none that a gradient could never reach."""
+    """The same logits, with at least `units` neurons a block and none that a gradient could never reach."""
 
     def wake(block: Block) -> Block:
         added = max(units - len(block.gate), 0)

@@ -1,7 +1,7 @@
 """A compiled base and a trained tower as one llama model, side by side in the same blocks.
 
 The base's large constant makes every RMSNorm a fixed factor. The tower rides beside it at a scale too small
-to move that factor, in residual columns, heads and units of its own, so neither part sees the other.
+to move that factor, in residual columns, heads and neurons of its own, so neither part sees the other.
 """
 
 import math
@@ -12,11 +12,11 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from tru_py.core.aliases import Array
-from tru_py.core.anatomy import Anatomy, Head, Subspace, Units
+from tru_py.core.anatomy import Anatomy, Head, Neurons, Subspace
 from tru_py.core.model import ALIGNMENT, Block, Model
 from tru_py.core.wedge import DOT_BLEND
 
-TRAINED = "trained"  # the name of the tower's subspace, heads and units
+TRAINED = "trained"  # the name of the tower's subspace, heads and neurons
 Gains = Mapping[str, float]  # by subspace: how much of its logits the grafted model keeps
 _PURPOSE = "learned by gradient descent"
 # Trained weights need finer types than compiled ones, which are mostly exact. The others take Q8_0.
@@ -78,7 +78,7 @@ def _anatomy(base: Model, tower: Model) -> Anatomy:
         for index in range(tower.heads)
     ]
     units = [
-        Units(block, base.units, base.units + tower.units, TRAINED, _PURPOSE, "trained") for block in blocks
+        Neurons(block, base.units, base.units + tower.units, TRAINED, _PURPOSE, "trained") for block in blocks
     ]
     subspace = Subspace(base.width, base.width + tower.width, _PURPOSE)
     return Anatomy({**old.subspaces, TRAINED: subspace}, (*old.heads, *heads), (*old.units, *units))

@@ -58,7 +58,7 @@ def mean_loss(hidden: Tensor, head: Tensor, targets: Tensor) -> Tensor:
 class SampledLoss:
     """Scores each target against about NEGATIVES tokens that a step draws, in place of the whole vocabulary.
 
-    A token is drawn more often the commoner it is, and its weight in the softmax undoes that chance.
+    A token is drawn more often the commoner it is, and its weight in the softmax undoes that probability.
     """
 
     def __init__(self, counts: Array) -> None:

@@ -88,8 +88,8 @@ class Network(nn.Module):
         angles = np.outer(
             np.arange(model.context_length), rope_frequencies(model.rope_theta, model.head_size)
         )
-        turns = torch.tensor(np.stack([np.cos(angles), np.sin(angles)]), dtype=torch.float32)
-        self.turns = nn.Buffer(turns, persistent=False)
+        rotations = torch.tensor(np.stack([np.cos(angles), np.sin(angles)]), dtype=torch.float32)
+        self.rotations = nn.Buffer(rotations, persistent=False)
 
     @property
     def head(self) -> Tensor:
@@ -108,7 +108,7 @@ class Network(nn.Module):
 
     def forward(self, ids: Tensor) -> Tensor:
         """What the output head reads, from ids of shape (batch, positions)."""
-        cos, sin = self.turns[:, : ids.shape[1]]
+        cos, sin = self.rotations[:, : ids.shape[1]]
         at_tables = self.settings.table_dropout
         residual = self._pin(self._drop(functional.embedding(ids, self.embedding), at_tables))
         for layer in self.layers:

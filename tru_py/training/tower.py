@@ -23,9 +23,9 @@ def _token_vectors(base: Model, probabilities: Array) -> Array:
     used = (np.ptp(sides[0], axis=0) > 0) & (np.ptp(sides[1], axis=0) > 0)
     left, right = (side[:, used] - probabilities @ side[:, used] for side in sides)
     roots = [np.linalg.qr(np.sqrt(probabilities)[:, None] * side).R for side in (left, right)]
-    turns, values, _ = np.linalg.svd(roots[0] @ roots[1].T)
+    rotations, values, _ = np.linalg.svd(roots[0] @ roots[1].T)
     kept = values > 1e-3 * values.max(initial=0)
-    return right @ (roots[0].T @ turns[:, kept] / values[kept])
+    return right @ (roots[0].T @ rotations[:, kept] / values[kept])
 
 
 def first_tower(base: Model, counts: Array, shape: Shape, attention: str, random: Random) -> Model:

@@ -8,13 +8,13 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from tru_py.core.aliases import Array
-from tru_py.core.anatomy import Head, Units
+from tru_py.core.anatomy import Head, Neurons
 from tru_py.core.model import Block
 from tru_py.passes.sequence import rope
-from tru_py.passes.sequence.attention import Table
+from tru_py.passes.sequence.attention import ContextTable
 from tru_py.passes.sequence.prompt import Prompt
 from tru_py.passes.sequence.residual import Residual
-from tru_py.passes.sequence.shape import Shape
+from tru_py.passes.sequence.shape import Widths
 from tru_py.passes.sequence.solution import Solution
 
 Gains = Mapping[str, float]
@@ -24,9 +24,9 @@ Asked = TypeVar("Asked")
 
 @dataclass(frozen=True)
 class Gain:
-    start: float  # what a fit starts from and is drawn to
+    start: float  # what a fit starts from and its penalty is centred on
     floor: float = -np.inf
-    spread: float = 0.2  # how far it differs between corpora, which sets that pull
+    spread: float = 0.2  # how far it differs between corpora, which sets that penalty
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +81,7 @@ class ComponentOf(ABC, Generic[Solved, Asked]):
 
     name: str
     has_head = False
-    table: Table | None = None  # one that the attention pass solves for it
+    table: ContextTable | None = None  # one that the attention pass solves for it
 
     @property
     @abstractmethod
@@ -95,7 +95,7 @@ class ComponentOf(ABC, Generic[Solved, Asked]):
     @abstractmethod
     def gains(self) -> Mapping[str, Gain]: ...
 
-    def neurons(self, shape: Shape) -> int:
+    def neurons(self, shape: Widths) -> int:
         return 0
 
     @abstractmethod
@@ -103,7 +103,7 @@ class ComponentOf(ABC, Generic[Solved, Asked]):
         """`earlier` are the terms of the components before it. Most need neither those nor `gains`."""
 
     @abstractmethod
-    def lower(self, solution: Solved, gains: Gains, allotment: Allotment) -> Sequence[Head | Units]: ...
+    def lower(self, solution: Solved, gains: Gains, allotment: Allotment) -> Sequence[Head | Neurons]: ...
 
 
 Component = ComponentOf[Solution, Prompt]  # of a model of text or walks

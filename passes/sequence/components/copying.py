@@ -14,7 +14,7 @@ from tru_py.passes.sequence.components.base import Allotment, Component, Gain, G
 from tru_py.passes.sequence.prompt import Prompt
 from tru_py.passes.sequence.residual import back
 from tru_py.passes.sequence.retrieval import TRAIT_BOUND, TRAITS
-from tru_py.passes.sequence.shape import Shape
+from tru_py.passes.sequence.shape import Widths
 from tru_py.passes.sequence.solution import Solution
 
 _MARK_ROWS = 1 + 2 * TRAITS  # of a head's still rows: the start token, and the traits of query and key
@@ -47,7 +47,7 @@ class Retrieval(Component):
     def gains(self) -> Mapping[str, Gain]:
         return {self.name: self.gain}
 
-    def _matches(self, shape: Shape) -> Iterator[tuple[int, int, float]]:
+    def _matches(self, shape: Widths) -> Iterator[tuple[int, int, float]]:
         """Those that the shape has room for, each with its weight on (query's id − ½) · key's id."""
         room = (shape.head_size - rope.first_still(shape.head_size) - _MARK_ROWS) // shape.id_width
         for (asked, found), score in list(self.matches.items())[:room]:

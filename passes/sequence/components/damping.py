@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tru_py.core.anatomy import Units
+from tru_py.core.anatomy import Neurons
 from tru_py.core.model import aligned
 from tru_py.passes.sequence.components.base import Allotment, Component, Gain, Gains, Term
 from tru_py.passes.sequence.prompt import Prompt
 from tru_py.passes.sequence.residual import COPY_SOURCE, COPY_TARGET
-from tru_py.passes.sequence.shape import Shape
+from tru_py.passes.sequence.shape import Widths
 from tru_py.passes.sequence.solution import Solution
 
 SLOPE = 64.0  # of the gate in the match's share, so steep that SiLU is linear in it
@@ -26,7 +26,7 @@ class Damping(Component):
     def __init__(self, head: str) -> None:
         self.head = head
 
-    def neurons(self, shape: Shape) -> int:
+    def neurons(self, shape: Widths) -> int:
         return aligned(shape.rank + 1)
 
     def terms(self, prompt: Prompt, earlier: Sequence[Term], gains: Gains) -> list[Term]:
@@ -40,7 +40,7 @@ class Damping(Component):
             Term("damping, prior", "constant", -share, prior),
         ]
 
-    def lower(self, solution: Solution, gains: Gains, allotment: Allotment) -> Sequence[Units]:
+    def lower(self, solution: Solution, gains: Gains, allotment: Allotment) -> Sequence[Neurons]:
         residual, block, first = solution.residual, allotment.block, allotment.neurons.start
         damped = np.r_[residual["prediction"], residual["constant"]]
         neurons, slope = first + np.arange(len(damped)), SLOPE / gains[self.head]
@@ -50,4 +50,4 @@ class Damping(Component):
         block.down[damped, neurons] = -gains["damping"] / SLOPE
         block.down[damped[-1], neurons[-1]] = -gains["damping, prior"] / SLOPE
         purpose = "scales the prediction and the prior down where a long match was found"
-        return [Units(allotment.block_index, first, first + len(damped), self.name, purpose, "damping")]
+        return [Neurons(allotment.block_index, first, first + len(damped), self.name, purpose, "damping")]

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tru_py.core.anatomy import Units
+from tru_py.core.anatomy import Neurons
 from tru_py.core.threads import pieces
 from tru_py.passes.sequence.components.base import Allotment, Component, Gains, Term
 from tru_py.passes.sequence.components.token import COUNTED
 from tru_py.passes.sequence.prompt import Prompt
 from tru_py.passes.sequence.residual import back
-from tru_py.passes.sequence.shape import Shape
+from tru_py.passes.sequence.shape import Widths
 from tru_py.passes.sequence.solution import Solution
 
 # A gate is MARGIN on a match, and each wrong bit takes off PENALTY. At five to eight, Q4_0 and Q5_0 hold both
@@ -34,7 +34,7 @@ class Memory(Component):
     def reads(self) -> Sequence[str]:
         return ["constant", *map(back, range(self.depth + 1))]
 
-    def neurons(self, shape: Shape) -> int:
+    def neurons(self, shape: Widths) -> int:
         return max(shape.neurons - (self.shares.neurons(shape) if self.shares else 0), 0)
 
     def _states(self, solution: Solution) -> range:
@@ -55,7 +55,7 @@ class Memory(Component):
             Term("memory", "prediction", predictions[longest[1]] - predictions[longest[2]], solution.outputs)
         ]
 
-    def lower(self, solution: Solution, gains: Gains, allotment: Allotment) -> Sequence[Units]:
+    def lower(self, solution: Solution, gains: Gains, allotment: Allotment) -> Sequence[Neurons]:
         contexts, residual, block, own = (
             solution.contexts,
             solution.residual,
@@ -82,5 +82,5 @@ class Memory(Component):
                 f"{length}-token memory",
                 f"one neuron for each remembered context of {length} tokens",
             )
-            runs.append(Units(allotment.block_index, neurons.start, neurons.stop, name, purpose, "memory"))
+            runs.append(Neurons(allotment.block_index, neurons.start, neurons.stop, name, purpose, "memory"))
         return runs

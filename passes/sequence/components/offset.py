@@ -6,7 +6,7 @@ import numpy as np
 
 from tru_py.core.anatomy import Head
 from tru_py.passes.sequence import rope
-from tru_py.passes.sequence.attention import Table
+from tru_py.passes.sequence.attention import ContextTable
 from tru_py.passes.sequence.components.base import Allotment, Component, Gain, Gains, Term
 from tru_py.passes.sequence.components.context import fill_table
 from tru_py.passes.sequence.prompt import Prompt
@@ -18,7 +18,7 @@ SHARPNESS = 64.0  # any other position scores at least 30 lower
 START_MARGIN = 15.0  # the start token scores this much lower, so it wins where the prompt is too short
 
 
-class Offset(Component):
+class OffsetHead(Component):
     """Without a `rate` it has no table, and brings the id alone."""
 
     has_head = True
@@ -26,7 +26,7 @@ class Offset(Component):
 
     def __init__(self, offset: int, rate: float | None = None, gain: float = 1.0) -> None:
         self.offset, self.name, self._gain = offset, f"offset {offset}", Gain(gain)
-        self.table = None if rate is None else Table(offset, 0.0, rate)
+        self.table = None if rate is None else ContextTable(offset, 0.0, rate)
 
     @property
     def writes(self) -> Sequence[str]:

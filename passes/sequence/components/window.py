@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from tru_py.core.anatomy import Head
-from tru_py.passes.sequence.attention import Table
+from tru_py.passes.sequence.attention import ContextTable
 from tru_py.passes.sequence.components.base import Allotment, Component, Gain, Gains, Term
 from tru_py.passes.sequence.components.context import fill_table
 from tru_py.passes.sequence.prompt import Prompt
 from tru_py.passes.sequence.solution import Solution
 
 
-class Window(Component):
+class WindowHead(Component):
     """Attention takes a mean where the table was solved as a sum, so the start token gets the weight of all
     the positions that a prompt lacks."""
 
@@ -22,7 +22,7 @@ class Window(Component):
     writes = ("prediction",)
 
     def __init__(self, keep: float, rate: float, gain: float) -> None:
-        self.table, self._gain = Table(0, keep, rate), Gain(gain)
+        self.table, self._gain = ContextTable(0, keep, rate), Gain(gain)
         self._fade, self._latest_share = -float(np.log(keep)), 1 - keep
 
     @property

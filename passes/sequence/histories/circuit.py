@@ -20,7 +20,7 @@ from tru_py.passes.sequence.histories.residual import TOPICS, HistoryResidual
 from tru_py.passes.sequence.histories.solution import HistorySolution
 from tru_py.passes.sequence.lowering import assemble
 from tru_py.passes.sequence.residual import Residual
-from tru_py.passes.sequence.shape import Shape
+from tru_py.passes.sequence.shape import Widths
 from tru_py.tokenizing.words import FIRST_WORD
 
 RANK = 256  # of the topics; half as many lose about 1% of NDCG, and the spine's time follows it
@@ -31,7 +31,7 @@ MAX_HEADS = 21  # what the widest model needs, so that a wide one never has smal
 
 
 @dataclass(frozen=True)
-class HistoryShape(Shape):
+class HistoryShape(Widths):
     tables: str = "q8_0"  # how the embedding and the output head are stored
 
 
