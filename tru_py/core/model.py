@@ -35,7 +35,7 @@ class Block:
     blend: Array | None = None  # Clifford attention's α: (heads,)
 
     @classmethod
-    def idle(cls, width: int, attention_width: int, units: int = ALIGNMENT) -> Self:
+    def idle(cls, width: int, attention_width: int, neurons: int = ALIGNMENT) -> Self:
         """A block that does nothing, for a pass to fill in."""
         reading = [np.zeros((attention_width, width), np.float32) for _ in range(3)]
         return cls(

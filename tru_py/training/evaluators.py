@@ -127,7 +127,7 @@ def _sampled_terms(
 ) -> tuple[Array, Array]:
     """Each part's logits for the target and for drawn negatives, and the negatives' log importance weights.
 
-    Negatives are drawn from an even mix of the base's and the tower's predictions; the tower is the last part.
+    Negatives come from an even mix of the base's predictions and the tower's, which is the last part.
     """
     heads = [head[:, part].T.contiguous() for part in columns]
     quantiles = (torch.arange(CANDIDATES, device=hidden.device) + 0.5) / CANDIDATES
