@@ -12,20 +12,33 @@ from tru_py.core.corpus import Corpus
 from tru_py.core.shards import map_shards
 from tru_py.passes.common.contexts import Contexts
 from tru_py.passes.sequence.selection import MAX_DEPTH
-from tru_py.passes.sequence.stream import cut
+from tru_py.passes.sequence.stream import REPEAT_SHARE, cut, repeats
 
 SHARD = 1 << 22  # tokens
 _LEAD = MAX_DEPTH + 1  # tokens before a shard, as many as any context holds
 
 
-def count_shard(contexts: Contexts, runs: Sequence[Array]) -> csr_array:
-    """(states, tokens) counts of all but the first _LEAD tokens of each run, under their longest states."""
-    wide: Any = np.uint32 if len(contexts) * contexts.tokens < 2**32 else np.uint64  # narrow sorts faster
-    cells = [contexts.match(run)[_LEAD - 1 : -1].astype(wide) * wide(contexts.tokens) for run in runs]
+def _rows(contexts: Contexts, thinned: bool, run: Array) -> Array:
+    """The row that counts each token after the first _LEAD."""
+    rows = contexts.match(run)[:-1]
+    if thinned:
+        skipped = repeats(run)[1:] & (np.arange(len(rows)) % round(1 / REPEAT_SHARE) > 0)
+        rows = np.where(skipped, len(contexts) + run[:-1], rows)
+    return rows[_LEAD - 1 :]
+
+
+def _shape(contexts: Contexts, thinned: bool) -> tuple[int, int]:
+    return len(contexts) + thinned * contexts.tokens, contexts.tokens
+
+
+def count_shard(contexts: Contexts, thinned: bool, runs: Sequence[Array]) -> csr_array:
+    shape = _shape(contexts, thinned)
+    wide: Any = np.uint32 if shape[0] * shape[1] < 2**32 else np.uint64  # narrow sorts faster
+    cells = [_rows(contexts, thinned, run).astype(wide) * wide(contexts.tokens) for run in runs]
     following = np.concatenate([run[_LEAD:] for run in runs]).astype(wide)
     found, counts = np.unique(np.concatenate(cells) + following, return_counts=True)
     places = tuple(part.astype(np.int32) for part in np.divmod(found, wide(contexts.tokens)))
-    return csr_array((counts, places), shape=(len(contexts), contexts.tokens))
+    return csr_array((counts, places), shape=shape)
 
 
 def _shards(corpus: Corpus, spans: Sequence[slice], opening: int) -> Iterator[list[Array]]:
@@ -41,14 +54,20 @@ def _shards(corpus: Corpus, spans: Sequence[slice], opening: int) -> Iterator[li
         yield runs
 
 
-def count_followers(corpus: Corpus, spans: Sequence[slice], contexts: Contexts, opening: int) -> csr_array:
-    """count_shard over the tokens in `spans`. Counts are whole numbers, so any spread gives the same sum."""
-    nothing = csr_array((len(contexts), contexts.tokens), dtype=np.int64)
-    return sum(map_shards(partial(count_shard, contexts), _shards(corpus, spans, opening)), nothing)
+def count_followers(
+    corpus: Corpus, spans: Sequence[slice], contexts: Contexts, opening: int, thinned: bool = False
+) -> csr_array:
+    """(states, tokens) counts under the longest states. They are whole, so any spread gives the same sum.
+
+    If `thinned`, most repeats of a recent trigram are set aside in further rows, one for each last token.
+    """
+    nothing = csr_array(_shape(contexts, thinned), dtype=np.int64)
+    return sum(map_shards(partial(count_shard, contexts, thinned), _shards(corpus, spans, opening)), nothing)
 
 
 def pair_counts(followers: csr_array, contexts: Contexts) -> csr_array:
-    """The same counts by the last token alone: (tokens, tokens)."""
-    last = np.concatenate([spelling[:, 0] for spelling in contexts.spellings()])
+    """All the counts by the last token alone: (tokens, tokens)."""
+    lasts = [*(spelling[:, 0] for spelling in contexts.spellings()), np.arange(contexts.tokens)]
+    last = np.concatenate(lasts)[: followers.shape[0]]
     gather = csr_array((np.ones(len(last)), (last, np.arange(len(last)))), shape=followers.shape[::-1])
     return gather @ followers

@@ -16,6 +16,7 @@ FIXED_SHARE = 0.6  # of the file for the embedding, the output head and attentio
 # By default, memories stop where doubling them would lower perplexity by about 1%.
 FIRST_MEMORIES = 10_000  # one for every other token, up to this many
 TOKENS_A_MEMORY = 45  # and one more for so many tokens
+WALK_FACTOR = 2  # walks gain from so many times more, as tables help them less
 STATED_SIZE_FACTOR = 4  # a stated --size may hold so many times more; further ones gain nothing
 OVERSIZED_MEMORIES = 16_384  # where the vocabulary alone needs more than the default cap
 
@@ -45,6 +46,8 @@ def plan(
     choices = (*_SHAPES[:4], *_WALK_SHAPES) if is_of_nodes(vocabulary) else _SHAPES
     shapes = [shape for least, shape in choices if length >= least]
     wanted = min(length // 2, FIRST_MEMORIES) + length // TOKENS_A_MEMORY
+    if is_of_nodes(vocabulary):
+        wanted *= WALK_FACTOR
     if options.size is not None:
         wanted *= STATED_SIZE_FACTOR
     if depth is not None:

@@ -26,13 +26,13 @@ from tru_py.passes.sequence.tuning import TEXT, WALKS, Tuning
 from tru_py.tokenizing.words import is_of_nodes
 
 # Samples grow with the memories, and so with --size. Doubling either lowers perplexity by under 1%.
-CHOICE_TOKENS = 96  # for each memory, from which contexts are chosen
+CHOICE_TOKENS = 128  # for each memory, from which contexts are chosen
 REGRESSION_TOKENS = 64  # for each memory, on which the attention tables are solved
 LEAST_SAMPLE = 3_000_000  # tokens; copy codes are drawn from this many
-SMALL = 4_000_000  # tokens; up to here, an update chooses the contexts again
+SMALL = 4_000_000  # tokens; up to here, an update chooses the contexts again, and repeats are not thinned
 DISCOUNT_SCALE = 0.9  # of Kneser-Ney's discounts, since the spine's ridge shrinks rare followers too
 MOST_DISCOUNTED = 0.65  # of a count, so that what followed a context once still leads there
-SWEEPS, LARGE_SWEEPS = 6, 3  # of the spine; in a large corpus, the attention pass does more of that work
+SWEEPS, LARGE_SWEEPS = 6, 4  # of the spine; in a large corpus, the attention pass does more of that work
 # The regression starts from these shares of a token's and a memory's row, which leaves room for its tables.
 TOKEN_SHARE, MEMORY_SHARE = 0.8, 0.6
 
@@ -64,8 +64,8 @@ def _contexts(corpus: Corpus, spans: Sequence[slice], circuit: Circuit, opening:
 @stage("mix")
 def _mix(corpus: Corpus, followers: csr_array, contexts: Contexts) -> KneserNey:
     added = cut_word_counts(corpus.vocabulary, pair_counts(followers, contexts))
-    added.resize(followers.shape)
-    return kneser_ney(followers + added, contexts, DISCOUNT_SCALE, MOST_DISCOUNTED)
+    added.resize((len(contexts), contexts.tokens))
+    return kneser_ney(followers[: len(contexts)] + added, contexts, DISCOUNT_SCALE, MOST_DISCOUNTED)
 
 
 def _spine_predictions(contexts: Contexts, factors: Factors) -> Array:
@@ -77,7 +77,7 @@ def solve(corpus: Corpus, spans: Sequence[slice], circuit: Circuit) -> Solved:
     opening, shape = opening_of(corpus), circuit.shape
     with stage("ingest"):
         contexts = _contexts(corpus, spans, circuit, opening)
-        followers = count_followers(corpus, spans, contexts, opening.token)
+        followers = count_followers(corpus, spans, contexts, opening.token, len(corpus.ids) > SMALL)
     mixed = _mix(corpus, followers, contexts)
     with stage("spine"):
         factors, spine_figures = first_factors(mixed, shape.rank)
@@ -113,7 +113,7 @@ def update(corpus: Corpus, spans: Sequence[slice], circuit: Circuit, solved: Sol
             followers = count_followers(corpus, whole, contexts, opening.token)
         else:
             contexts = old.contexts
-            followers = solved.followers + count_followers(corpus, spans, contexts, opening.token)
+            followers = solved.followers + count_followers(corpus, spans, contexts, opening.token, True)
     mixed = _mix(corpus, followers, contexts)
     with stage("spine"):
         # A new context starts as its longest ending that was a state before.

@@ -12,4 +12,4 @@ class Tuning:
 
 TEXT = Tuning(ridge=0.6, state_rate=1.2, output_rate=0.14)
 # A node's successors are few and its own, so the counts say nearly all, and further steps only overfit.
-WALKS = Tuning(ridge=0.2, state_rate=0.3, output_rate=0.0)
+WALKS = Tuning(ridge=0.15, state_rate=0.1, output_rate=0.0)
