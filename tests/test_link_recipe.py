@@ -162,9 +162,9 @@ def test_llama_cpp_gives_the_reference_logits_for_a_name(messages, tmp_path, opt
 
 
 def test_size_caps_the_file_and_a_refusal_names_the_least(messages, tmp_path):
-    with pytest.raises(tru_py.TruError, match=r"need --size \d+KB") as refusal:
+    with pytest.raises(tru_py.TruError, match=r"the least is \d+kB") as refusal:
         tru_py.compile(messages, tmp_path / "a.gguf", size="10KB")
-    least = int(str(refusal.value).split()[-3].removesuffix("KB")) * 1000
+    least = int(str(refusal.value).split()[-1].removesuffix("kB")) * 1000
     for size in (least, 3 * least):
         assert tru_py.compile(messages, tmp_path / "a.gguf", size=size).bytes <= size
 

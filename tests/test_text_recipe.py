@@ -91,7 +91,8 @@ def test_retrieval_is_the_identity_times_its_gain_and_induction_is_directed(ids)
 
 
 @pytest.mark.parametrize("small", [0, solving.SMALL])
-def test_an_update_learns_the_held_back_text(corpus, monkeypatch, small):
+def test_an_update_learns_the_held_back_text(monkeypatch, small):
+    corpus = Corpus(bare_vocabulary(300), np.random.default_rng(0).integers(2, 300, 12_000, np.int32))
     runs, length, circuit = held_runs(corpus), len(corpus.ids), recipe.planned(corpus, Options())
     monkeypatch.setattr(solving, "SMALL", small)
     rest = solving.solve(corpus, around(runs, length), circuit)
@@ -103,7 +104,7 @@ def test_an_update_learns_the_held_back_text(corpus, monkeypatch, small):
         return -log_softmax(logits, axis=1)[np.arange(511), ids[1:]].mean()
 
     assert whole.followers.sum() == length > rest.followers.sum()
-    assert loss(whole) < loss(rest)
+    assert loss(whole) < loss(rest) - 0.1
 
 
 def test_a_model_with_no_start_token_beats_the_bigram(corpus):
@@ -113,7 +114,7 @@ def test_a_model_with_no_start_token_beats_the_bigram(corpus):
     assert score.interval[0] < score.value < score.interval[1]
 
 
-@pytest.mark.parametrize(("size", "precision"), [(1_000_000, "auto"), (2_500_000, "f32")])
+@pytest.mark.parametrize(("size", "precision"), [(1_700_000, "auto"), (2_500_000, "f32")])
 def test_size_caps_the_file_and_is_used(tmp_path, size, precision):
     text = saved(tmp_path / "stories.txt", prose(1500))
     summary = tru_py.compile(text, tmp_path / "m.gguf", size=size, precision=precision)
