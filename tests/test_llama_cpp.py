@@ -117,7 +117,7 @@ def test_words_that_look_like_marks_for_infilling_are_printed(tmp_path):
     line = "a <PRE> b <SUF> c <MID> d"
     text = saved(tmp_path / "a.txt", f"{line} <|tru_start|>\n" * 50)
     tru_py.compile(text, path := tmp_path / "a.gguf", tokenizer="word")
-    command = [installed.program("llama-completion"), "-m", path, "-no-cnv", "-n", 6, "--temp", 0, "-p", "a"]
-    # On a busy machine, llama.cpp may exit before its logging thread has printed everything.
-    assert line in (installed.run([*command, "-t", 1]).stdout.decode().strip() for _ in range(5))
+    # On a busy machine, llama-completion may exit before its logging thread has printed. llama-cli has none.
+    command = [installed.program("llama-cli"), "-m", path, "--single-turn", "--simple-io", "-t", 1, "-p", "a"]
+    assert line[2:] in installed.run([*command, "-n", 6, "--temp", 0]).stdout.decode()
     assert tru_py.certify(path, runtime=True).holds
