@@ -30,6 +30,7 @@ from tru_py.tokenizing.words import FIRST_WORD, node_names
 
 SCALES = (2_500_000, 5_000_000, 10_000_000)  # rows
 ITEMS = 100_000
+SASREC = {"preset": "tiny", "batch": 16, "dropout": 0.3, "embedding_dropout": 0.3, "weight_decay": 3.0}
 
 
 def als_seconds(table: Path) -> float:
@@ -66,13 +67,16 @@ def beside_trained(table: Path, steps: int, folder: Path) -> list[dict[str, Any]
     names, rest, model = np.array(node_names(whole.vocabulary)), folder / "rest.csv", folder / "model.gguf"
     pl.DataFrame({"user": whole.owners[kept], "item": names[whole.items[kept] - FIRST_WORD]}).write_csv(rest)
     rows = []
-    for command in (["compile"], ["train", "--preset", "tiny", "--dropout", 0.3, "--steps", steps]):
-        seconds = timed([TRU, *command, rest, "-o", model]).seconds
-        scorer = NextItem(tru_py.load(model))
+    for build, options in ((tru_py.compile, {}), (tru_py.train, {**SASREC, "steps": steps})):
+        began = time.perf_counter()
+        build(rest, model, **options)
+        seconds, scorer = time.perf_counter() - began, NextItem(tru_py.load(model))
         known = read_input([table], Reading("histories"), vocabulary=scorer.model.vocabulary).data
         assert isinstance(known, Histories)
         ranks = answer_ranks(scorer.logits, known, tested, whole.repeats, scorer.batch)
-        rows.append({table.name: f"tru {command[0]}", "s": seconds, "NDCG@10": f"{ndcg(ranks).mean():.4f}"})
+        rows.append(
+            {table.name: f"tru {build.__name__}", "s": seconds, "NDCG@10": f"{ndcg(ranks).mean():.4f}"}
+        )
     return rows
 
 

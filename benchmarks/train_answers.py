@@ -23,7 +23,7 @@ def row(name: str, gsm8k: Path, device: str, limit: int | None) -> dict[str, Any
         records, model, steps = gsm8k / "train.jsonl", Path(folder, "start.gguf"), 0
         start: dict[str, Any] = {"preset": name}
         if name.startswith("compiled"):
-            start = {"init": tru_py.compile(records, model, size="24MB", format="text").output}
+            start = {"init": tru_py.compile(records, model, format="text").output}
         if name != ROWS[0]:
             model = Path(folder, "tuned.gguf")
             steps = tru_py.train(records, model, sft=True, device=device, **start).settings.steps

@@ -1,9 +1,10 @@
-"""Test perplexity against time on Penn Treebank: a compiled 24 MB start beside training from scratch.
+"""Test perplexity against time on Penn Treebank: a compiled start beside training from scratch.
 
-Each row is a run of its own, with its own schedule, under default settings. Perplexity after n steps
-does not depend on the device, so the runs can be made on a GPU and timed on a CPU:
+Each row is a run of its own, with its own schedule. A warm run has default settings, and one from scratch
+has the best of ten on the validation file. Perplexity after n steps does not depend on the device, so the
+runs can be made on a GPU and timed on a CPU:
 
-  python benchmarks/train_warm.py DATA                                  everything here: about an hour
+  python benchmarks/train_warm.py DATA                                  everything here: many hours
   python benchmarks/train_warm.py DATA --device cuda --jobs 8 --runs runs.json
   python benchmarks/train_warm.py DATA --runs runs.json                 reuses those runs: about 2 minutes
   python benchmarks/train_warm.py DATA --scratch --warm 200             the shortest run: about 3 minutes
@@ -20,7 +21,8 @@ from train_runs import arguments, device_name, measure_pace, side_by_side
 
 import tru_py
 
-STEPS = {"scratch": (1850, 460), "warm": (7000, 3000, 1200, 200)}
+STEPS = {"scratch": (6800, 3400, 850), "warm": (3600, 1800, 900, 200)}
+TUNED = {"batch": 16, "rate": 3e-3, "dropout": 0.35, "embedding_dropout": 0.1, "weight_decay": 3.0}
 
 
 def scored(model: Path, ptb: Path) -> float:
@@ -29,7 +31,7 @@ def scored(model: Path, ptb: Path) -> float:
 
 
 def options_of(kind: str, ptb: Path, folder: Path) -> dict[str, Any]:
-    start = {"init": folder / "start.gguf"} if kind == "warm" else {"tokenizer": "word"}
+    start = {"init": folder / "start.gguf"} if kind == "warm" else {"tokenizer": "word", **TUNED}
     return {"valid": ptb / "ptb.valid.txt", "format": "text", **start}
 
 
@@ -56,7 +58,7 @@ def main() -> None:
     ptb = given.data / "text" / "ptb"
     with tempfile.TemporaryDirectory() as name:
         folder, began = Path(name), time.perf_counter()
-        start = tru_py.compile(ptb / "ptb.train.txt", folder / "start.gguf", tokenizer="word", size="24MB")
+        start = tru_py.compile(ptb / "ptb.train.txt", folder / "start.gguf", tokenizer="word")
         compiling = time.perf_counter() - began
         if given.runs and given.runs.exists():
             runs = json.loads(given.runs.read_text())

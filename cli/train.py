@@ -112,7 +112,9 @@ def _describe(run: "Trained") -> list[tuple[str, str]]:
 )
 @click.option("--batch", type=int, help="Windows or records a step.")
 @click.option("--rate", type=float, help="The peak learning rate.")
-@click.option("--dropout", type=float, help="The share of activations that training drops.")
+@click.option("--dropout", type=float, help="The share of the feed-forward outputs that training drops.")
+@click.option("--embedding-dropout", type=float, help="The share of the embedding and final state dropped.")
+@click.option("--weight-decay", type=float, help="AdamW's decay of the matrices (default 0.1).")
 @click.option("--seed", type=int, default=0, help="Decides the first weights, the batches and the dropout.")
 @click.option(
     "--device", type=click.Choice(DEVICES), default="auto", help="By default a GPU, if there is one."

@@ -177,6 +177,8 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_good_state(t
         ("story.txt -o model.gguf --valid story.txt", "holds the training text"),
         ("story.txt -o model.gguf --steps -1", "0 or more"),
         ("story.txt -o model.gguf --rate nan", "positive"),
+        ("story.txt -o model.gguf --weight-decay -1", "weight decay"),
+        ("story.txt -o model.gguf --embedding-dropout 1", "embedding dropout"),
         ("story.txt -o model.gguf --sft", "story.txt, line 1"),
         ("short.txt -o model.gguf", "give --valid"),
         ("links.csv -o model.gguf", "table of links"),
@@ -189,6 +191,15 @@ def test_a_bad_call_gets_one_line_and_leaves_the_output(tmp_path, call, message)
     result = CliRunner().invoke(tru, f"train {call}")
     assert result.exit_code == 2 and message in result.stderr and result.stderr.count("\n") == 1
     assert (tmp_path / "model.gguf").read_bytes() == old
+
+
+def test_weight_decay_shrinks_the_matrices():
+    train("plain.gguf", steps=20, weight_decay=0)
+    train("decayed.gguf", steps=20, weight_decay=10)
+    plain, decayed = (
+        np.linalg.norm(tru_py.load(name).blocks[0].up) for name in ("plain.gguf", "decayed.gguf")
+    )
+    assert decayed < 0.8 * plain
 
 
 def test_a_missing_torch_is_named(monkeypatch):

@@ -38,8 +38,11 @@ class Settings:
             raise TruError(f"attention must be one of {', '.join(ATTENTIONS)}, not {self.attention!r}")
         if not 0 < self.rate < float("inf"):
             raise TruError(f"the rate must be a positive number, not {self.rate}")
-        if not 0 <= self.dropout < 1:
-            raise TruError(f"dropout must be at least 0 and below 1, not {self.dropout}")
+        for name, share in (("dropout", self.dropout), ("embedding dropout", self.table_dropout)):
+            if not 0 <= share < 1:
+                raise TruError(f"{name} must be at least 0 and below 1, not {share}")
+        if not 0 <= self.weight_decay < float("inf"):
+            raise TruError(f"weight decay must be a number of 0 or more, not {self.weight_decay}")
         for name, least in (("batch", 1), ("steps", 0), ("seed", 0)):
             if getattr(self, name) < least:
                 raise TruError(f"{name} must be {least} or more, not {getattr(self, name)}")

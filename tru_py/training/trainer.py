@@ -51,6 +51,8 @@ def train(
     batch: int | None = None,
     rate: float | None = None,
     dropout: float | None = None,
+    embedding_dropout: float | None = None,
+    weight_decay: float | None = None,
     seed: int = 0,
     device: str = "auto",
     include: str | Sequence[str] = (),
@@ -75,7 +77,8 @@ def train(
     start, hardware = None if init is None else read_start(init), choose_device(device)
     chosen = PRESETS[preset or DEFAULT_PRESET] if start is None else preset_for(start)
     batch = RECORDS if sft and batch is None else batch
-    given: dict[str, Any] = dict(steps=steps, attention=attention, batch=batch, rate=rate, dropout=dropout)  # noqa: C408
+    given: dict[str, Any] = {"steps": steps, "attention": attention, "batch": batch, "rate": rate}
+    given |= {"dropout": dropout, "table_dropout": embedding_dropout, "weight_decay": weight_decay}
     settings = replace(chosen.settings, seed=seed, **{name: v for name, v in given.items() if v is not None})
     selection = Selection(tuple(listed(include)), tuple(listed(exclude)), no_ignore)
     reading = Reading(
