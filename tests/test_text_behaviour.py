@@ -58,6 +58,14 @@ def test_a_prompt_that_ends_in_a_line_break_goes_on_as_lines_do(passages):
     assert text.startswith("  ") and text.strip() in known
 
 
+def test_a_prompt_that_ends_inside_a_word_finishes_it(passages):
+    completer, known = tru_py.Completer(passages[0]), passages[1]
+    stems = [word[:5] for word in known[:60]]
+    said = [completer.complete(f"{known[70]} {stem}", max_tokens=4, **GREEDY).text for stem in stems]
+    finished = [(stem + text).split()[0] for stem, text in zip(stems, said, strict=True)]
+    assert np.isin(finished, known).mean() > 0.8
+
+
 def test_the_file_carries_the_defaults_that_generate_uses(passages, request):
     model, entries = load(passages[0]), read_container(passages[0]).entries
     assert entries["general.sampling.penalty_repeat"] > 1 and entries["general.sampling.penalty_last_n"] > 0

@@ -1,5 +1,6 @@
 from collections import Counter
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -127,3 +128,13 @@ def test_a_size_too_small_names_one_that_works(tmp_path):
     with pytest.raises(tru_py.TruError, match="the least is") as refusal:
         tru_py.compile(text, tmp_path / "m.gguf", size="10kB")
     assert tru_py.compile(text, tmp_path / "m.gguf", size=str(refusal.value).split()[-1]).bytes > 10_000
+
+
+@pytest.mark.parametrize("length", [400, 100_000, 3_000_000, 40_000_000])
+def test_a_large_corpus_leaves_out_margins_within_a_twentieth(length):
+    runs, left_out = recipe.held_back(Corpus(bare_vocabulary(8), np.broadcast_to(np.int32(2), length)))
+    spans = [span for run in runs for span in left_out if span.start <= run.start and run.stop <= span.stop]
+    margin = min(run.start - span.start for run, span in zip(runs, spans, strict=True))
+    assert sum(span.stop - span.start for span in left_out) <= length // 20
+    assert all(one.stop < other.start for one, other in pairwise(left_out))
+    assert margin > 5000 if length > 1_000_000 else margin == 0

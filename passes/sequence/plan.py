@@ -8,6 +8,7 @@ from tru_py.core.options import Options
 from tru_py.core.vocabulary import Vocabulary
 from tru_py.passes.common.sizing import first_fitting, weight_budget
 from tru_py.passes.sequence.circuit import Circuit
+from tru_py.passes.sequence.cut_words import spared_memories
 from tru_py.passes.sequence.identity import id_width
 from tru_py.passes.sequence.shape import Widths
 from tru_py.tokenizing.words import is_of_nodes
@@ -48,6 +49,7 @@ def plan(
     wanted = min(length // 2, FIRST_MEMORIES) + length // TOKENS_A_MEMORY
     if is_of_nodes(vocabulary):
         wanted *= WALK_FACTOR
+    wanted += spared_memories(vocabulary, wanted)
     if options.size is not None:
         wanted *= STATED_SIZE_FACTOR
     if depth is not None:

@@ -10,7 +10,7 @@ import numpy as np
 from tru_py.core.aliases import Array
 from tru_py.core.compiled import Compiled, Score
 from tru_py.core.corpus import Corpus
-from tru_py.core.holdback import held_runs
+from tru_py.core.holdback import HELD_ONE_IN, MAX_HELD_TOKENS, held_runs
 from tru_py.core.options import Options
 from tru_py.core.progress import stage
 from tru_py.core.threads import evenly
@@ -19,9 +19,10 @@ from tru_py.passes.common.held_back import held_back_perplexity
 from tru_py.passes.sequence import rope
 from tru_py.passes.sequence.circuit import Circuit
 from tru_py.passes.sequence.components.base import Gains
+from tru_py.passes.sequence.endings import with_endings
 from tru_py.passes.sequence.gain import fit_gains, sampled_batches
 from tru_py.passes.sequence.ingest import pair_counts
-from tru_py.passes.sequence.lists import is_list, recalled
+from tru_py.passes.sequence.lists import is_list, recall
 from tru_py.passes.sequence.lowering import lower
 from tru_py.passes.sequence.opening import opening_of
 from tru_py.passes.sequence.plan import plan
@@ -34,7 +35,10 @@ from tru_py.tokenizing.words import is_of_nodes
 
 TINY = 400  # tokens; a twentieth of fewer says nothing of the gains
 TINY_RETRIEVAL = 0.1  # the share of their usual gains that retrieval heads then get
-STRETCHES = 32  # of held-back text; gains differ between documents, so the fit must see many
+FEWEST_STRETCHES, MOST_STRETCHES = 8, 32  # of held-back text; gains differ between documents
+# Tokens on each side of a stretch that are left out with it. Tables that have seen the rest of a source file
+# know its names, and gains fitted there copy too little in a new file.
+MARGIN = 8000
 SCORED_RUNS = 8  # at most
 
 
@@ -44,6 +48,17 @@ def planned(corpus: Corpus, options: Options, listed: bool = False) -> Circuit:
         ids = sample(corpus, [slice(0, length)], length, opening_of(corpus).token)
         depth = needed_depth(ids, len(vocabulary), vocabulary.end, corpus.line_breaks)
     return plan(text_circuit, vocabulary, length, depth, options)
+
+
+def held_back(corpus: Corpus) -> tuple[list[slice], list[slice]]:
+    """The runs that fit the gains, and the spans around them that the first solve leaves out."""
+    spare = len(corpus.ids) // HELD_ONE_IN
+    fewest = MOST_STRETCHES if opening_of(corpus).always_restarts else FEWEST_STRETCHES
+    stretches = int(np.clip(spare // (2 * MARGIN), fewest, MOST_STRETCHES))
+    runs = held_runs(corpus, stretches)
+    margin = min(MARGIN, max(spare - MAX_HELD_TOKENS, 0) // (2 * stretches))
+    between = around(runs, len(corpus.ids))
+    return runs, [slice(one.stop - margin, other.start + margin) for one, other in pairwise(between)]
 
 
 def _halves(corpus: Corpus, runs: Sequence[slice]) -> tuple[list[Array], list[Array]]:
@@ -74,7 +89,7 @@ def _calibrate(corpus: Corpus, runs: Sequence[slice], circuit: Circuit, rest: So
 
 def compile_sequence(corpus: Corpus, circuit: Circuit, listed: bool = False) -> Compiled:
     """A model of the whole corpus, with the gains and the score of one built without the held-back part."""
-    length, runs = len(corpus.ids), held_runs(corpus, STRETCHES)
+    length, (runs, left_out) = len(corpus.ids), held_back(corpus)
     scores: tuple[Score, ...] = ()
     if length < TINY:
         solved = solve(corpus, [slice(0, length)], circuit)
@@ -84,17 +99,20 @@ def compile_sequence(corpus: Corpus, circuit: Circuit, listed: bool = False) -> 
             for name, gain in circuit.gains.items()
         }
     else:
-        rest = solve(corpus, around(runs, length), circuit)
+        rest = solve(corpus, around(left_out, length), circuit)
         gains, score = _calibrate(corpus, runs, circuit, rest)
-        solved, scores = update(corpus, runs, circuit, rest), (score,)
+        solved, scores = update(corpus, left_out, circuit, rest), (score,)
     solution = solved.solution
+    pairs = pair_counts(solved.followers, solution.contexts)
     if listed:
         with stage("recall"):
-            solution = recalled(corpus, circuit, solution, solved.followers, gains)
+            recall(corpus, circuit, solution, solved.followers, gains)
+    elif length >= TINY:
+        with stage("endings"):
+            solution = with_endings(corpus, circuit, solution, pairs, gains)
     with stage("lower"):
         model = lower(circuit, solution, gains)
     with stage("confidence"):
-        pairs = pair_counts(solved.followers, solution.contexts)
         model, followers = capped(model, pairs, circuit.residual["prediction"])
     prior, contexts = solution.prior.astype(float), solution.contexts
     figures: dict[str, dict[str, Any]] = {

@@ -14,7 +14,7 @@ from tru_py.passes.common.contexts import Contexts
 from tru_py.passes.common.kneser_ney import KneserNey, kneser_ney
 from tru_py.passes.sequence.attention import Regression, regress
 from tru_py.passes.sequence.circuit import Circuit
-from tru_py.passes.sequence.cut_words import cut_word_counts
+from tru_py.passes.sequence.cut_words import cut_word_counts, spared_memories
 from tru_py.passes.sequence.ingest import count_followers, pair_counts
 from tru_py.passes.sequence.opening import Opening, opening_of
 from tru_py.passes.sequence.retrieval import copying
@@ -57,8 +57,8 @@ def _sample(corpus: Corpus, spans: Sequence[slice], most: int, opening: Opening)
 
 def _contexts(corpus: Corpus, spans: Sequence[slice], circuit: Circuit, opening: Opening) -> Contexts:
     ids, vocabulary = _sample(corpus, spans, CHOICE_TOKENS * circuit.memories, opening), corpus.vocabulary
-    depth = circuit.shape.depth
-    return choose_contexts(ids, len(vocabulary), vocabulary.end, corpus.line_breaks, depth, circuit.memories)
+    depth, most = circuit.shape.depth, circuit.memories - spared_memories(vocabulary, circuit.memories)
+    return choose_contexts(ids, len(vocabulary), vocabulary.end, corpus.line_breaks, depth, most)
 
 
 @stage("mix")

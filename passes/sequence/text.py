@@ -25,31 +25,31 @@ TOPIC_CACHE = Retrieval(
     "topic cache",
     "brings back the rare tokens of the passage, and so its topic",
     Gain(9.0, floor=0.0, spread=3.0),
-    matches={(0, 1): 2.1, (0, 0): -0.6},
-    fade=0.013,
-    key_traits=(0.0, 11.0, 2.3),
-    rest=2.1,
-    rest_traits=(0.9, 2.2, 0.8),
+    matches={(0, 1): 0.8, (0, 0): -0.5},
+    fade=0.022,
+    key_traits=(-0.4, 11.9, 1.9),
+    rest=-0.4,
+    rest_traits=(-2.5, 0.3, 4.1),
 )
 INDUCTION = Retrieval(
     "induction",
     "brings back what followed the last token before",
-    Gain(3.0, floor=0.0, spread=2.0),
-    matches={(0, 1): 10.2, (1, 2): 4.35, (2, 3): 1.75},
+    Gain(3.5, floor=0.0, spread=1.5),
+    matches={(0, 1): 13.4, (1, 2): 3.6, (2, 3): 2.6},
     fade=0.008,
-    key_traits=(-0.6, 1.1, 0.75),
-    rest=8.9,
-    rest_traits=(0.1, -1.55, -0.2),
+    key_traits=(0.1, 0.25, 0.65),
+    rest=13.0,
+    rest_traits=(-1.35, 0.9, -0.75),
 )
 LONG_MATCH = Retrieval(
     "long match",
     "brings back what followed the last three tokens before",
-    Gain(4.0, floor=0.25, spread=2.0),  # damping divides by it
-    matches={(0, 1): 6.5, (1, 2): 2.1, (2, 3): 1.55},
+    Gain(4.8, floor=0.25, spread=0.7),  # damping divides by it
+    matches={(0, 1): 8.0, (1, 2): 2.05, (2, 3): 1.85},
     fade=0.0,
-    key_traits=(-0.1, 0.2, 0.8),
-    rest=11.0,
-    rest_traits=(0.0, -0.4, -1.0),
+    key_traits=(1.6, -2.35, -0.2),
+    rest=12.4,
+    rest_traits=(0.05, -1.1, -0.9),
     subspace="copy and match",
 )
 DAMPING = Damping(LONG_MATCH.name)

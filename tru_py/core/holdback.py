@@ -9,7 +9,7 @@ from tru_py.core.aliases import Array
 from tru_py.core.corpus import Corpus
 from tru_py.core.links import Links
 
-MAX_HELD_TOKENS = 32_768
+HELD_ONE_IN, MAX_HELD_TOKENS = 20, 32_768
 RUN = 512  # tokens; held-back runs are long enough to show what the recent context predicts
 
 
@@ -24,7 +24,7 @@ def held_runs(corpus: Corpus, most_stretches: int = 8) -> list[slice]:
     Runs come in a few stretches, so that little of a held-back document stays in the rest.
     """
     total = len(corpus.ids)
-    held = min(total // 20, MAX_HELD_TOKENS)
+    held = min(total // HELD_ONE_IN, MAX_HELD_TOKENS)
     if held < 2:
         return []
     stretches = int(np.clip(held // (2 * RUN), 1, most_stretches))
