@@ -1,3 +1,7 @@
+import re
+from collections import Counter
+from pydoc_data.topics import topics
+
 import numpy as np
 import pytest
 from prose import prose, read, saved
@@ -58,12 +62,13 @@ def test_a_prompt_that_ends_in_a_line_break_goes_on_as_lines_do(passages):
     assert text.startswith("  ") and text.strip() in known
 
 
-def test_a_prompt_that_ends_inside_a_word_finishes_it(passages):
-    completer, known = tru_py.Completer(passages[0]), passages[1]
-    stems = [word[:5] for word in known[:60]]
-    said = [completer.complete(f"{known[70]} {stem}", max_tokens=4, **GREEDY).text for stem in stems]
-    finished = [(stem + text).split()[0] for stem, text in zip(stems, said, strict=True)]
-    assert np.isin(finished, known).mean() > 0.8
+def test_a_prompt_that_ends_inside_a_word_finishes_it(tmp_path):
+    text = "".join(topics.values())[:150_000]
+    completer = tru_py.Completer(tru_py.compile(tru_py.Text(text), tmp_path / "m.gguf").output)
+    known = Counter(re.findall(r"[a-z]+", text))
+    stems = [word[:-2] for word, _ in known.most_common(300) if len(word) > 6]
+    said = [stem + completer.complete(f"It is the {stem}", max_tokens=4, **GREEDY).text for stem in stems]
+    assert np.mean([re.match("[a-z]+", words)[0] in known for words in said]) > 0.8
 
 
 def test_the_file_carries_the_defaults_that_generate_uses(passages, request):

@@ -89,6 +89,7 @@ def with_endings(
     most, chosen = len(kept) + spare, {}
     for context, answer in _ranked(_steps(corpus, pairs, CUTS_A_MEMORY * spare), pairs):
         usable = len(context) <= circuit.shape.depth + 1 and old.end not in context
+        usable &= answer < 0 or solution.counts[answer] > 0  # the output head knows no other token
         if usable and len(kept) + len(context) - 1 <= most:
             kept |= {context[:length] for length in range(2, len(context) + 1)}
             chosen[context] = answer

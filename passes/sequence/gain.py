@@ -18,7 +18,7 @@ from tru_py.passes.sequence.solution import Solution
 
 QUERIES = 3072  # positions that are asked in one set of runs, at most
 EARLY = 128  # positions at the start of a run, which are not asked
-NEGATIVES = 1536  # tokens from outside a prompt, which its queries share; fewer bias the gains upward
+NEGATIVES = 1024  # tokens from outside a prompt, which its queries share; fewer bias the gains upward
 NEGATIVE_POWER = 0.75  # they are drawn by this power of their count
 CANDIDATES = 40  # that a query keeps, drawn by the root of their probability under the first gains
 PENALTY = 2.0  # the L2 penalty on a gain that is one spread from its start

@@ -24,12 +24,13 @@ WINDOW = WindowHead(keep=0.92, rate=0.5, gain=0.95)
 TOPIC_CACHE = Retrieval(
     "topic cache",
     "brings back the rare tokens of the passage, and so its topic",
-    Gain(9.0, floor=0.0, spread=3.0),
-    matches={(0, 1): 0.8, (0, 0): -0.5},
-    fade=0.022,
-    key_traits=(-0.4, 11.9, 1.9),
-    rest=-0.4,
-    rest_traits=(-2.5, 0.3, 4.1),
+    Gain(6.0, floor=0.0, spread=0.6),
+    matches={(0, 1): 2.1, (0, 0): -0.6},
+    fade=0.013,
+    key_traits=(0.0, 11.0, 2.3),
+    rest=2.1,
+    # It rests after a rare token. Otherwise a topic's rare tokens call each other up without end in a sample.
+    rest_traits=(3.0, 2.2, 0.8),
 )
 INDUCTION = Retrieval(
     "induction",
@@ -55,7 +56,7 @@ LONG_MATCH = Retrieval(
 DAMPING = Damping(LONG_MATCH.name)
 # Sampling that cuts off the tail makes a likely repeat certain, and induction then trusts it more. So the
 # tail stays, and the penalty is strong. It divides a logit, so it falls mostly on a confident repeat.
-SAMPLING = {"temperature": 0.9, "top_p": 1.0, "min_p": 0.02, "repeat_penalty": 1.6, "penalty_window": 96}
+SAMPLING = {"temperature": 0.9, "top_p": 1.0, "min_p": 0.02, "repeat_penalty": 1.7, "penalty_window": 96}
 
 
 def text_circuit(shape: Widths) -> Circuit:
