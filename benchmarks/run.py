@@ -1,16 +1,14 @@
-"""tru beside KenLM's 5-gram: quality on the same tokens, time, memory and size. Then the other commands.
+"""tru beside KenLM's 5-gram: quality on the same tokens, time, memory and size.
 
 python benchmarks/run.py DATA [CASE...]
 
-It needs KenLM's lmplz and query, llama.cpp and GNU time on PATH. The case `commands` times the rest of tru.
+It needs KenLM's lmplz and query, llama.cpp and GNU time on PATH.
 """
 
 import argparse
 import json
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -19,14 +17,11 @@ import numpy as np
 from clock import TRU, print_table, timed
 from corpora import Case, cases
 
-import tru_py
 from tru_py.reading.inputs import read_input
 from tru_py.reading.request import Reading
 from tru_py.runtime import llama_cpp
 from tru_py.storage.llama import stored_vocabulary
 from tru_py.storage.parser import read_container
-
-PROMPT = "Once upon a time"
 
 
 def quality(name: str, train: Path, test: Path, folder: Path) -> dict[str, Any]:
@@ -63,44 +58,6 @@ def race(name: str, case: Case, folder: Path) -> tuple[dict[str, Any], dict[str,
     return row, {"corpus": name, **summary["seconds"]}
 
 
-def commands(data: Path, folder: Path) -> list[dict[str, Any]]:
-    """Seconds through the command line, and through the API in a process that has already used it."""
-    train, test, links = (
-        data / "text/tinystories/train.txt",
-        folder / "test.txt",
-        data / "graphs/CollegeMsg.txt",
-    )
-    test.write_text((data / "text/tinystories/valid.txt").read_text("utf-8")[:40_000], "utf-8")
-    text, graph = folder / "text.gguf", folder / "graph.gguf"
-    calls: list[tuple[str, list[Any], Callable[[], Any]]] = [
-        ("compile 2 MB of text", ["compile", train, "-o", text], lambda: tru_py.compile(train, text)),
-        ("certify", ["certify", text], lambda: tru_py.certify(text)),
-        ("eval text, 40 kB", ["eval", "text", text, test], lambda: tru_py.evaluate_text(text, test)),
-        ("generate", ["generate", text, PROMPT, "--seed", 1], lambda: tru_py.generate(text, PROMPT, seed=1)),
-        ("compile 60,000 links", ["compile", links, "-o", graph], lambda: tru_py.compile(links, graph)),
-        ("suggest", ["suggest", graph, "9"], lambda: tru_py.suggest(graph, "9")),
-        ("eval links", ["eval", "links", links], lambda: tru_py.evaluate_links(links)),
-        ("eval ct0", ["eval", "ct0"], tru_py.evaluate_ct0),
-    ]
-    rows = [{"command": "--help", "command line, s": f"{timed([TRU, '--help']).seconds:.2f}"}]
-    for name, arguments, call in calls:
-        shell = timed([TRU, *arguments]).seconds
-        began = time.perf_counter()
-        call()
-        rows.append(
-            {
-                "command": name,
-                "command line, s": f"{shell:.2f}",
-                "API, s": f"{time.perf_counter() - began:.2f}",
-            }
-        )
-    cold = timed([TRU, "compile", train, "-o", text], {"NUMBA_CACHE_DIR": str(folder / "cold")})
-    return [
-        *rows,
-        {"command": "the first compile after installing", "command line, s": f"{cold.seconds:.2f}"},
-    ]
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path, help="the folder of public corpora and graphs")
@@ -110,14 +67,12 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         known = cases(arguments.data, folder)
-        names = arguments.cases or [*known, "commands"]
-        if unknown := set(names) - {*known, "commands"}:
-            parser.error(f"no case is named {min(unknown)}; there are {', '.join(known)} and commands")
-        chosen = {name: known[name]() for name in names if name in known}
+        names = arguments.cases or list(known)
+        if unknown := set(names) - set(known):
+            parser.error(f"no case is named {min(unknown)}; there are {', '.join(known)}")
+        chosen = {name: known[name]() for name in names}
         for rows in zip(*(race(name, case, folder) for name, case in chosen.items()), strict=True):
             print_table(rows)
-        if "commands" in names:
-            print_table(commands(arguments.data, folder))
         if not arguments.times_only:
             print_table([quality(name, case.train, case.test, folder) for name, case in chosen.items()])
 
