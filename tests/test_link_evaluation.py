@@ -19,7 +19,7 @@ from tru_py.evaluation.walks import sample_walks
 from tru_py.metrics.link_baselines import undirected
 from tru_py.metrics.links import link_figures, link_trial
 from tru_py.metrics.ranking import auc, bootstrap, bootstrap_auc, mean_ranks
-from tru_py.metrics.scorers import AdamicAdar, Factors
+from tru_py.metrics.scorers import AdamicAdar, DotProducts
 from tru_py.tokenizing.words import END, FIRST_WORD
 
 SCORES = st.lists(st.integers(0, 4).map(float), min_size=1, max_size=20).map(np.array)
@@ -56,7 +56,7 @@ def test_intervals_have_the_width_that_theory_gives():
 def test_scores_that_all_tie_are_at_chance(table):
     _, earlier, later = split_for_test(read(table).data)
     silent = np.zeros((len(earlier.vocabulary), 1))
-    figures = link_figures(link_trial(earlier, later), Factors(silent, silent))
+    figures = link_figures(link_trial(earlier, later), DotProducts(silent, silent))
     assert (figures["mrr"], figures["auc"], figures["hits@10"]) == pytest.approx((1 / 100, 0.5, 0))
 
 

@@ -12,7 +12,7 @@ from tru_py.reading.request import Reading
 from tru_py.tokenizing.tokenizer import tokenizer_for
 from tru_py.training.answers import grade
 from tru_py.training.batches import UNSCORED, training_batch
-from tru_py.training.datasets import Request, pair_dataset
+from tru_py.training.datasets import DataRequest, pair_dataset
 from tru_py.training.pairs import Pair, read_pairs
 
 
@@ -39,7 +39,7 @@ def test_only_answers_are_scored_and_validation_is_the_held_back_part(tmp_path):
         file.write(
             json.dumps({"question": "long " * 40, "answer": "a"}) + '\n{"question": "q", "answer": ""}'
         )
-    dataset = pair_dataset(Request([questions], None, Reading(), tmp_path / "out", 36, None))
+    dataset = pair_dataset(DataRequest([questions], None, Reading(), tmp_path / "out", 36, None))
     tokenizer = tokenizer_for(dataset.corpus.vocabulary)
     for row in training_batch(dataset.train, 8, 0, 0).targets:
         scored = row[row != UNSCORED]

@@ -19,7 +19,7 @@ SETTLED = 1e-4  # a step that gains a smaller share of the loss is the last
 
 
 @dataclass(frozen=True, eq=False)
-class Batch:
+class SampledBatch:
     """The candidates of some predictions, sorted by row. Every row has at least one."""
 
     features: Array  # (candidates, features)
@@ -28,12 +28,12 @@ class Batch:
     log_weights: Array  # the log of the number of tokens that it represents
 
 
-def joined(batches: Sequence[Batch]) -> Batch:
+def joined(batches: Sequence[SampledBatch]) -> SampledBatch:
     firsts = np.cumsum([0, *(batch.rows[-1] + 1 for batch in batches)])
     parts = [
         (b.features, b.rows + at, b.labels, b.log_weights) for b, at in zip(batches, firsts, strict=False)
     ]
-    return Batch(*map(np.concatenate, zip(*parts, strict=True)))
+    return SampledBatch(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def softmax_rows(scores: Array) -> Array:
@@ -46,7 +46,7 @@ def softmax_rows(scores: Array) -> Array:
     return (top + np.log(totals))[:, 0]
 
 
-def _probabilities(batch: Batch, weights: Array) -> tuple[float, Array]:
+def _probabilities(batch: SampledBatch, weights: Array) -> tuple[float, Array]:
     """The batch's loss, and each candidate's share of its row's probability."""
     scores = batch.features @ weights.astype(np.float32)
     firsts = np.flatnonzero(np.diff(batch.rows, prepend=-1))
@@ -57,7 +57,7 @@ def _probabilities(batch: Batch, weights: Array) -> tuple[float, Array]:
     return float(batch.labels @ (np.log(totals) + peaks - scores)), masses / totals
 
 
-def _derivatives(batch: Batch, probabilities: Array) -> tuple[Array, Array]:
+def _derivatives(batch: SampledBatch, probabilities: Array) -> tuple[Array, Array]:
     labels = np.bincount(batch.rows, batch.labels)
     expected = (labels[batch.rows] * probabilities).astype(np.float32)
     starts = np.searchsorted(batch.rows, np.arange(len(labels) + 1))
@@ -72,7 +72,7 @@ def _derivatives(batch: Batch, probabilities: Array) -> tuple[Array, Array]:
 
 
 def fit_softmax(
-    batches: Sequence[Batch],
+    batches: Sequence[SampledBatch],
     shares: Array,
     weights: Array,
     anchor: Array,

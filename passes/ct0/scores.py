@@ -13,7 +13,7 @@ from tru_py.core.model import Model
 from tru_py.metrics.link_baselines import recent_baselines
 from tru_py.metrics.links import auc_samples, link_scores, link_trial
 from tru_py.metrics.ranking import auc
-from tru_py.metrics.scorers import Factors, Logits
+from tru_py.metrics.scorers import DotProducts, Logits
 from tru_py.passes.common.held_back import held_back_perplexity
 
 _LOGITS = 2**26  # how many a compile computes for its certificate
@@ -37,7 +37,7 @@ def graph_scores(model: Model, targets: Array, rest: Links, held: Links) -> tupl
     data = f"{asked}{ranked}, by a model of the rest"
     scores = link_scores(trial, Logits(model, np.float32), recent_baselines(rest), data)
     baselines = {score.measure: score.baselines for score in scores}
-    directed = auc_samples(trial, Factors(model.embedding, targets))
+    directed = auc_samples(trial, DotProducts(model.embedding, targets))
     return scores + tuple(
         Score(f"spine_{measure}", auc(*sides), baselines[measure], data)
         for measure, sides in directed.items()

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from tru_py.core.aliases import Array
 from tru_py.core.links import Links
-from tru_py.passes.common.softmax import Batch, fit_softmax
+from tru_py.passes.common.softmax import SampledBatch, fit_softmax
 from tru_py.passes.links.features import Features, Snapshot, edge_features, path_features, target_features
 from tru_py.passes.links.history import MEDIUM
 from tru_py.passes.links.paths import Cells
@@ -28,7 +28,7 @@ class Fold:
     """Candidates for the sources of some later links, sorted by source."""
 
     widths: Mapping[str, int]  # of the groups of features
-    batch: Batch  # a row is a source, and a label is how many of the later links a candidate is
+    batch: SampledBatch  # a row is a source, and a label is how many of the later links a candidate is
 
 
 def _thinned(
@@ -101,7 +101,7 @@ def sampled_fold(now: Snapshot, later: Links) -> Fold | None:
     ]
     log_weights = -np.log(np.append(probabilities, far_probabilities))
     widths, features = _stacked(parts, len(rows))
-    return Fold(widths, Batch(features, rows[order], counts[rows, targets][order], log_weights[order]))
+    return Fold(widths, SampledBatch(features, rows[order], counts[rows, targets][order], log_weights[order]))
 
 
 def blend(folds: Sequence[Fold], start: Weights | None = None) -> Weights | None:

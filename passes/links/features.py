@@ -6,7 +6,7 @@ import numpy as np
 
 from tru_py.core.aliases import Array
 from tru_py.core.links import Links
-from tru_py.passes.links.history import FAST, MEDIUM, SLOW, History, history
+from tru_py.passes.links.history import FAST, MEDIUM, SLOW, EdgeHistory, history
 from tru_py.passes.links.paths import KINDS, Cells, Steps, explore, steps
 
 MAX_QUOTA = 512  # the nodes besides its neighbours that a source scores one by one
@@ -21,7 +21,7 @@ _MAIN_PATHS = [0, 1, 5, 7, _THIRD, _THIRD + 1]
 class Snapshot:
     """A graph at one moment. Features of nodes are centred on the nodes that links are now using."""
 
-    past: History
+    past: EdgeHistory
     near: Steps
     popularity: Array  # (tokens,): each node's share of the recent links, as their target
     activity: Array  # and as their source

@@ -14,7 +14,7 @@ INSTANT, FAST, MEDIUM, SLOW = range(4)
 
 
 @dataclass(frozen=True, eq=False)
-class History:
+class EdgeHistory:
     """An edge is an ordered pair of nodes with a link either way. Edges are sorted by their first node."""
 
     starts: Array  # (tokens + 1,): where each node's edges begin
@@ -53,7 +53,7 @@ def damped(weights: Array) -> Array:
     return np.logaddexp2(0, np.log2(weights) - np.log2(np.quantile(weights, 0.5, method="lower"))) + 1e-6
 
 
-def history(links: Links) -> History:
+def history(links: Links) -> EdgeHistory:
     """Self-loops say nothing about other targets, and are left out."""
     links, tokens = links.select(links.sources != links.targets), len(links.vocabulary)
     count, sources, targets = len(links), links.sources.astype(np.int64), links.targets.astype(np.int64)
@@ -76,7 +76,7 @@ def history(links: Links) -> History:
         return result
 
     forward, backward = edge[:count], edge[count:]
-    return History(
+    return EdgeHistory(
         starts=np.searchsorted(keys, np.arange(tokens + 1) * tokens),
         ends=(keys % tokens).astype(np.int32),
         sent=summed(forward),

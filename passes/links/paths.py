@@ -9,7 +9,7 @@ import numpy as np
 
 from tru_py.core.aliases import Array
 from tru_py.core.threads import kernel
-from tru_py.passes.links.history import FAST, MEDIUM, SLOW, History
+from tru_py.passes.links.history import FAST, MEDIUM, SLOW, EdgeHistory
 
 # The kinds of step that make each kind of path. The first two steps alone make a path too.
 KINDS = (
@@ -55,7 +55,7 @@ def _fan(degrees: Array) -> int:
     return fan
 
 
-def steps(past: History) -> Steps:
+def steps(past: EdgeHistory) -> Steps:
     owners, both = past.owners, past.sent + past.received
     strength = np.sqrt(both[:, MEDIUM]) + 0.1 * np.sqrt(both[:, SLOW])
     order = np.argsort(owners + 1 / (2 + strength.astype(float)), kind="stable")
@@ -159,7 +159,7 @@ def _explore(
     return cells
 
 
-def explore(past: History, near: Steps, sources: Array, quotas: Array) -> Cells:
+def explore(past: EdgeHistory, near: Steps, sources: Array, quotas: Array) -> Cells:
     """For each source, its neighbours and up to its quota of the nearest other nodes."""
     tokens, degrees = len(near.appeal), past.degrees[sources]
     reach = min(tokens, int(degrees.max(initial=0)) + 1 + MAX_FAN * (MAX_FAN + RELAYS))

@@ -10,7 +10,7 @@ import numpy as np
 
 from tru_py.core.aliases import Array
 from tru_py.core.threads import each, evenly, pieces
-from tru_py.passes.common.softmax import Batch, fit_softmax, joined, softmax_rows
+from tru_py.passes.common.softmax import SampledBatch, fit_softmax, joined, softmax_rows
 from tru_py.passes.sequence.circuit import Circuit
 from tru_py.passes.sequence.components.base import Gains
 from tru_py.passes.sequence.prompt import Prompt
@@ -24,7 +24,7 @@ CANDIDATES = 40  # that a query keeps, drawn by the root of their probability un
 PENALTY = 2.0  # the L2 penalty on a gain that is one spread from its start
 
 
-def _sampled_batch(circuit: Circuit, prompt: Prompt, targets: Array) -> Batch:
+def _sampled_batch(circuit: Circuit, prompt: Prompt, targets: Array) -> SampledBatch:
     """Each query's target, and a sample of the other tokens. Retrieval lifts the prompt's, so all count."""
     rng, gains = np.random.default_rng(targets[:8]), circuit.first_gains
     odds = (prompt.solution.counts + 1.0) ** NEGATIVE_POWER
@@ -41,15 +41,15 @@ def _sampled_batch(circuit: Circuit, prompt: Prompt, targets: Array) -> Batch:
     kept = np.where(labels, 1, np.minimum(1, CANDIDATES * shares))
     rows, columns = np.nonzero(rng.random(kept.shape) < kept)
     features = np.column_stack([part[rows, columns] for part in logits.values()])
-    return Batch(
+    return SampledBatch(
         features, rows, labels[rows, columns] * 1.0, -np.log(kept[rows, columns] * drawn[tokens[columns]])
     )
 
 
-def sampled_batches(circuit: Circuit, solution: Solution, runs: Sequence[Array]) -> list[Batch]:
+def sampled_batches(circuit: Circuit, solution: Solution, runs: Sequence[Array]) -> list[SampledBatch]:
     """A few batches from prompts that are these runs."""
 
-    def of_run(run: Array) -> Batch:
+    def of_run(run: Array) -> SampledBatch:
         ids = solution.vocabulary.opened(run[None])[0]
         # Early positions have little to copy, and most prompts are longer than they.
         first = min(len(ids) // 4, EARLY) * (not solution.opening.always_restarts)
@@ -62,7 +62,7 @@ def sampled_batches(circuit: Circuit, solution: Solution, runs: Sequence[Array])
     return [joined(batches[part]) for part in pieces(len(batches), -(-len(batches) // 2))]
 
 
-def fit_gains(circuit: Circuit, batches: Sequence[Batch], first: Gains) -> Gains:
+def fit_gains(circuit: Circuit, batches: Sequence[SampledBatch], first: Gains) -> Gains:
     starts, floors, spreads = np.array([astuple(gain) for gain in circuit.gains.values()]).T
     weights = np.array(list(first.values()))
     fitted = fit_softmax(batches, np.ones(len(batches)), weights, starts, PENALTY / spreads**2, floors)

@@ -12,9 +12,9 @@ from tru_py.certification.certificate import (
     Certificate,
     FollowerCounts,
     HeadClaim,
+    InputRecord,
     RecordedScore,
-    Source,
-    Start,
+    StartRecord,
     plain,
 )
 from tru_py.certification.digests import digests_of
@@ -69,7 +69,9 @@ def _build(compiled: Compiled, read: Input, **provenance: Any) -> Container:
     certificate = Certificate(
         version=stored.VERSION,
         tool=tool(),
-        input=Source(format=read.format, digest=read.digest, counts=plain(read.counts), directed=directed),
+        input=InputRecord(
+            format=read.format, digest=read.digest, counts=plain(read.counts), directed=directed
+        ),
         passes=plain(compiled.figures),
         scores=[RecordedScore(**plain(asdict(score))) for score in compiled.scores],
         retrieval_heads=[
@@ -109,6 +111,6 @@ def certified_trained(
         old = stored.stored_certificate(start, "the starting model")
         checksum = str(start.entries.get(stored.CHECKSUM))
         f16_norms = old.f16_norms
-        began = Start(seal=checksum, origin=old.origin, input=old.input, options=old.options)
+        began = StartRecord(seal=checksum, origin=old.origin, input=old.input, options=old.options)
     provenance = {"options": {}, "training": plain(training), "start": began, "f16_norms": f16_norms}
     return _build(trained, read, origin="trained", rebuilt_on_everything=False, **provenance)

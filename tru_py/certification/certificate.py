@@ -30,7 +30,7 @@ class _Record(BaseModel):
     model_config = ConfigDict(frozen=True, strict=True, allow_inf_nan=False)
 
 
-class Source(_Record):
+class InputRecord(_Record):
     """The input, by its content alone."""
 
     format: str
@@ -86,12 +86,12 @@ class FollowerCounts(_Record):
     seen: list[tuple[Count, Count]]
 
 
-class Start(_Record):
+class StartRecord(_Record):
     """The model that training began from."""
 
     seal: str
     origin: str
-    input: Source
+    input: InputRecord
     options: dict[str, JsonValue]
 
 
@@ -99,7 +99,7 @@ class Certificate(_Record):
     version: int
     tool: str
     origin: Literal["compiled", "trained"]
-    input: Source
+    input: InputRecord
     options: dict[str, JsonValue]
     passes: dict[str, dict[str, JsonValue]]
     scores: list[RecordedScore]
@@ -110,7 +110,7 @@ class Certificate(_Record):
     probes: Annotated[list[Probe], Field(min_length=1, max_length=MAX_PROBES)]
     digests: Digests
     training: dict[str, JsonValue] | None = None
-    start: Start | None = None
+    start: StartRecord | None = None
     followers: Annotated[list[FollowerCounts], Field(max_length=MAX_FREQUENT)] = []
     f16_norms: bool = False  # the norms' weights fit f16, which the first release did not claim
 

@@ -18,7 +18,7 @@ from tru_py.evaluation.written import written_model
 from tru_py.metrics.link_baselines import recent_baselines, undirected
 from tru_py.metrics.links import THOROUGH, Trial, link_estimates, link_trial
 from tru_py.metrics.ranking import Estimate
-from tru_py.metrics.scorers import AdamicAdar, Counts, Factors, Logits, Scorer
+from tru_py.metrics.scorers import AdamicAdar, Counts, DotProducts, LinkScorer, Logits
 from tru_py.passes.ct0.ingest import ingest
 from tru_py.passes.ct0.mix import TWO_HOP
 from tru_py.passes.ct0.recipe import factorise
@@ -70,17 +70,17 @@ def split_for_test(links: Links) -> tuple[Input, Links, Links]:
     return links_input(earlier, names), earlier, later
 
 
-def ct0_sides(links: Links, rank: int, two_hop: float = TWO_HOP) -> tuple[Factors, np.ndarray]:
+def ct0_sides(links: Links, rank: int, two_hop: float = TWO_HOP) -> tuple[DotProducts, np.ndarray]:
     """CT-0's directed score (U√Σ)[s]·(V√Σ)[t], and φ* by token."""
     tokens = len(links.vocabulary)
     with serial_blas():
         made = factorise(ingest(links.summed()), links.vocabulary, rank, two_hop)
     focus = np.zeros(tokens)
     focus[made.graph.tokens] = made.focus.weights
-    return Factors(made.alone.embedding, target_side(made.spine, made.mixed, made.graph, tokens)), focus
+    return DotProducts(made.alone.embedding, target_side(made.spine, made.mixed, made.graph, tokens)), focus
 
 
-def baselines(links: Links) -> dict[str, Scorer]:
+def baselines(links: Links) -> dict[str, LinkScorer]:
     directed, focus = ct0_sides(links, CT0_RANK)
     return {
         f"CT-0 directed 2-hop, k = {CT0_RANK}": directed,

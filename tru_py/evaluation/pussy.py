@@ -12,7 +12,7 @@ from tru_py.evaluation.links import ct0_sides, read_graph, split_for_test, trial
 from tru_py.evaluation.written import written_model
 from tru_py.metrics.links import auc_samples, link_trial
 from tru_py.metrics.ranking import Estimate, bootstrap_auc
-from tru_py.metrics.scorers import Factors, Logits, Scorer
+from tru_py.metrics.scorers import DotProducts, LinkScorer, Logits
 
 WHERE = (
     "eval/data/pussy_links.jsonl in https://github.com/cyberia-to/tru, "
@@ -44,13 +44,13 @@ class PussyEvaluation:
     rows: tuple[PussyRow, ...]
 
 
-def _upstream_scorers(links: Links) -> Iterator[tuple[str, Scorer]]:
+def _upstream_scorers(links: Links) -> Iterator[tuple[str, LinkScorer]]:
     for rank in RANKS:
         one_hop, focus = ct0_sides(links, rank, two_hop=0)
-        yield f"symmetric E·E, k = {rank}", Factors(one_hop.left, one_hop.left)
+        yield f"symmetric E·E, k = {rank}", DotProducts(one_hop.left, one_hop.left)
         yield f"directed 1-hop, k = {rank}", one_hop
         yield f"directed 2-hop, k = {rank}", ct0_sides(links, rank)[0]
-    yield "popularity φ·φ", Factors(focus[:, None], focus[:, None])
+    yield "popularity φ·φ", DotProducts(focus[:, None], focus[:, None])
 
 
 def evaluate_pussy(inputs: Any = None) -> PussyEvaluation:
@@ -63,7 +63,7 @@ def evaluate_pussy(inputs: Any = None) -> PussyEvaluation:
     read, earlier, later = split_for_test(links)
     trial = link_trial(earlier, later, loops=True)
 
-    def row(name: str, scorer: Scorer) -> PussyRow:
+    def row(name: str, scorer: LinkScorer) -> PussyRow:
         found = {measure: bootstrap_auc(*sides) for measure, sides in auc_samples(trial, scorer).items()}
         return PussyRow(name, found.get("auc"), found.get("novel_auc"), *PUBLISHED.get(name, (None, None)))
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from tru_py.core.links import Links
-from tru_py.metrics.scorers import Counts, Factors, Scorer
+from tru_py.metrics.scorers import Counts, DotProducts, LinkScorer
 
 HALF_LIFE = 0.05  # of the links
 
@@ -15,11 +15,11 @@ def undirected(links: Links) -> csr_array:
     return csr_array((summed + summed.T) > 0, dtype=np.float64)
 
 
-def recent_baselines(links: Links) -> dict[str, Scorer]:
+def recent_baselines(links: Links) -> dict[str, LinkScorer]:
     """Counts and popularity that fade with age. Links with no times do not fade."""
     counts = links.summed(links.faded(HALF_LIFE))
     popularity, recent = counts.sum(axis=0), "recent " if links.timed else ""
     return {
         f"{recent}counts": Counts(counts, popularity),
-        f"{recent}popularity": Factors(np.ones((len(popularity), 1)), popularity[:, None]),
+        f"{recent}popularity": DotProducts(np.ones((len(popularity), 1)), popularity[:, None]),
     }

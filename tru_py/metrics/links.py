@@ -15,7 +15,7 @@ from tru_py.core.model import Model
 from tru_py.core.threads import each, pieces
 from tru_py.metrics.link_baselines import recent_baselines
 from tru_py.metrics.ranking import Estimate, auc, bootstrap, bootstrap_auc, mean_ranks
-from tru_py.metrics.scorers import Logits, Scorer
+from tru_py.metrics.scorers import LinkScorer, Logits
 
 NEGATIVES = 5  # for each positive
 QUICK = 2**26  # the scores that a compile may rank for its certificate
@@ -72,7 +72,7 @@ def link_trial(earlier: Links, later: Links, work: int = QUICK, loops: bool = Fa
     return Trial(seen, known, sources, targets, new, new & ~_holds(seen, targets, sources), ranked, negatives)
 
 
-def link_ranks(trial: Trial, scorer: Scorer) -> tuple[Array, Array]:
+def link_ranks(trial: Trial, scorer: LinkScorer) -> tuple[Array, Array]:
     """The ranks of the links among all other nodes, and of the new ones among the nodes not yet linked."""
     pairs = np.column_stack([trial.sources, trial.targets, trial.new])[trial.ranked]
     pairs, back = np.unique(pairs, axis=0, return_inverse=True)
@@ -93,13 +93,13 @@ def link_ranks(trial: Trial, scorer: Scorer) -> tuple[Array, Array]:
     return ranks[0, back], ranks[1, back][trial.new[trial.ranked]]
 
 
-def _rank_samples(trial: Trial, scorer: Scorer) -> dict[str, Array]:
+def _rank_samples(trial: Trial, scorer: LinkScorer) -> dict[str, Array]:
     every, new = link_ranks(trial, scorer)
     samples = {"mrr": 1 / every, "new_mrr": 1 / new, "hits@10": (every <= 10).astype(float)}
     return {name: values for name, values in samples.items() if len(values)}
 
 
-def auc_samples(trial: Trial, scorer: Scorer) -> dict[str, tuple[Array, Array]]:
+def auc_samples(trial: Trial, scorer: LinkScorer) -> dict[str, tuple[Array, Array]]:
     """The scores of the positives and the negatives, for each AUC that has both."""
     if not len(trial.negatives[0]):
         return {}
@@ -108,20 +108,20 @@ def auc_samples(trial: Trial, scorer: Scorer) -> dict[str, tuple[Array, Array]]:
     return {name: (scores, negatives) for name, scores in samples.items() if len(scores)}
 
 
-def link_figures(trial: Trial, scorer: Scorer) -> dict[str, float]:
+def link_figures(trial: Trial, scorer: LinkScorer) -> dict[str, float]:
     """mrr, new_mrr, hits@10, auc and novel_auc. A figure with no link to measure it on is absent."""
     means = {name: float(values.mean()) for name, values in _rank_samples(trial, scorer).items()}
     return means | {name: auc(*sides) for name, sides in auc_samples(trial, scorer).items()}
 
 
-def link_estimates(trial: Trial, scorer: Scorer) -> dict[str, Estimate]:
+def link_estimates(trial: Trial, scorer: LinkScorer) -> dict[str, Estimate]:
     """`link_figures` with their intervals."""
     means = {name: bootstrap(values) for name, values in _rank_samples(trial, scorer).items()}
     return means | {name: bootstrap_auc(*sides) for name, sides in auc_samples(trial, scorer).items()}
 
 
 def link_scores(
-    trial: Trial, scorer: Scorer, baselines: Mapping[str, Scorer], data: str
+    trial: Trial, scorer: LinkScorer, baselines: Mapping[str, LinkScorer], data: str
 ) -> tuple[Score, ...]:
     """The MRRs and AUCs beside their baselines, for a certificate. `data` says what the later links are."""
     others = {name: link_figures(trial, other) for name, other in baselines.items()}

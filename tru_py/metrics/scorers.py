@@ -12,7 +12,7 @@ from tru_py.core.threads import pieces
 from tru_py.reference.forward import Forward
 
 
-class Scorer(Protocol):
+class LinkScorer(Protocol):
     def rows(self, sources: Array) -> Array:
         """A fresh (sources, tokens) array: the score of every token as the target."""
 
@@ -21,7 +21,7 @@ class Scorer(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Factors:
+class DotProducts:
     """score(s, t) = left[s] · right[t], for two (tokens, rank) arrays."""
 
     left: Array

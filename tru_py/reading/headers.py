@@ -43,7 +43,7 @@ _NOUNS = {"node", "vertex", "id", "user", "person", "protein", "gene", "author",
 Roles = dict[str, str]  # each role's column
 
 
-class Request(NamedTuple):
+class NamedColumn(NamedTuple):
     """An item of `--columns`."""
 
     role: str  # "" skips the column
@@ -106,13 +106,16 @@ def is_header(cells: Sequence[str], columns: str | None) -> bool:
     return bool(ends := named_ends(cells)) and (len(ends[0]) > 1 or len(named_roles(cells)) > 2)
 
 
-def requests(columns: str | None) -> list[Request]:
+def requests(columns: str | None) -> list[NamedColumn]:
     """The items of `--columns`, with user, item and rating as source, target and weight."""
     items, found = [item.strip() for item in columns.split(",")] if columns else [], []
     roles = dict.fromkeys(_SKIPS, "") | {name: role for role in ROLES for name in (role, ROLES[role])}
     given = {roles.get(item.lower()) for item in items}
     if len(items) == 2 and "=" not in "".join(items) and "" not in given and given != {"source", "target"}:
-        return [Request("source", items[0]), Request("target", items[1])]  # the two columns' own names
+        return [
+            NamedColumn("source", items[0]),
+            NamedColumn("target", items[1]),
+        ]  # the two columns' own names
     for item in items:
         label, _, name = item.partition("=")
         role, _, spelling = label.strip().lower().partition(":")
@@ -121,7 +124,7 @@ def requests(columns: str | None) -> list[Request]:
                 f"cannot read {item!r} in --columns; give each column a role, as in source,target,_,time or "
                 "user,item,rating, or name the columns, as in source=Sender,target=Receiver,time:dmy=Date"
             )
-        found.append(Request(roles[role], name.strip() or None, spelling or None))
+        found.append(NamedColumn(roles[role], name.strip() or None, spelling or None))
     used = [request.role for request in found if request.role]
     if items and (len(set(used)) < len(used) or not {"source", "target"} <= set(used)):
         raise TruError("--columns needs source and target, or user and item, and each role at most once")

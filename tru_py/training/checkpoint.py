@@ -11,19 +11,19 @@ from torch import Tensor
 
 from tru_py.core.errors import TruError
 from tru_py.storage.outputs import CHECKPOINT, replacing
-from tru_py.training.evaluators import Check
+from tru_py.training.evaluators import Validation
 from tru_py.training.network import Network
 
 VERSION = 1
 
 
 @dataclass
-class History:
+class Curves:
     losses: list[float] = field(default_factory=list)  # on the training batch of each step so far
-    checks: list[Check] = field(default_factory=list)
+    checks: list[Validation] = field(default_factory=list)
 
     @property
-    def best(self) -> Check:
+    def best(self) -> Validation:
         return min(self.checks, key=lambda check: check.loss)
 
 
@@ -31,7 +31,7 @@ class History:
 class State:
     network: Network
     optimizer: torch.optim.Optimizer
-    history: History = field(default_factory=History)
+    history: Curves = field(default_factory=Curves)
     best_weights: dict[str, Tensor] = field(default_factory=dict)
 
     @property
@@ -46,7 +46,7 @@ class State:
             for group, members in groups.items()
             for name, tensor in members.items()
         }
-        history = TypeAdapter(History).dump_json(self.history).decode()
+        history = TypeAdapter(Curves).dump_json(self.history).decode()
         with replacing(path, CHECKPOINT) as scratch:
             scratch.write_bytes(save(tensors, {"version": str(VERSION), "history": history}))
 
@@ -56,7 +56,7 @@ class State:
             with safe_open(path, "pt") as stored:
                 if (version := int(stored.metadata()["version"])) > VERSION:
                     raise TruError(f"the checkpoint {path} has version {version}; upgrade tru to resume it")
-                self.history = TypeAdapter(History).validate_json(stored.metadata()["history"])
+                self.history = TypeAdapter(Curves).validate_json(stored.metadata()["history"])
                 for key in stored.keys():  # noqa: SIM118  (the file is no mapping)
                     group, name = key.split("/")
                     groups.setdefault(group, {})[name] = stored.get_tensor(key).clone()

@@ -24,7 +24,7 @@ _TOO_LITTLE = "the input is too short to hold a part back for validation; give -
 
 
 @dataclass(frozen=True)
-class Request:
+class DataRequest:
     """Where the data is, and how to read it."""
 
     inputs: list[Any]
@@ -62,7 +62,7 @@ def _apart(read: Input, valid: Input) -> str:
     return valid.digest
 
 
-def text_dataset(request: Request) -> Dataset:
+def text_dataset(request: DataRequest) -> Dataset:
     read = read_input(request.inputs, request.reading, request.output, request.vocabulary)
     corpus, digest = _stream(read), None
     if request.valid is None:
@@ -110,7 +110,7 @@ def _fitting(
     return [pair for pair, _ in kept], Examples([example for _, example in kept])
 
 
-def pair_dataset(request: Request) -> Dataset:
+def pair_dataset(request: DataRequest) -> Dataset:
     found = expand(request.inputs, request.reading, request.output)
     pairs = read_pairs(found, request.reading)
     read = read_text(found, request.reading, request.vocabulary)

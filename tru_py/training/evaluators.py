@@ -23,7 +23,7 @@ GAIN_BOUNDS = (1e-3, 4.0)  # above zero, so that a later run can divide a gain o
 
 
 @dataclass(frozen=True)
-class Check:
+class Validation:
     """One validation."""
 
     step: int
@@ -78,8 +78,8 @@ class Evaluator:
         return float(mean_loss(hidden, head, self.targets))
 
     @torch.no_grad()
-    def check(self, network: Network, step: int) -> Check:
-        return Check(step, float(mean_loss(self._hidden(network), network.head, self.targets)))
+    def check(self, network: Network, step: int) -> Validation:
+        return Validation(step, float(mean_loss(self._hidden(network), network.head, self.targets)))
 
 
 class BlendEvaluator(Evaluator):
@@ -95,16 +95,16 @@ class BlendEvaluator(Evaluator):
         self.names = column_names(base)[used]
 
     @torch.no_grad()
-    def check(self, network: Network, step: int) -> Check:
+    def check(self, network: Network, step: int) -> Validation:
         """Step 0 keeps the start's own gains."""
         hidden = torch.cat([self.base_hidden, self._hidden(network)], 1)
         head = torch.cat([self.base_head, network.head], 1)
         if not torch.isfinite(hidden).all():
-            return Check(step, float("nan"))
+            return Validation(step, float("nan"))
         names = np.array([*self.names, *[TRAINED] * network.head.shape[1]])
         gains = self._fit(hidden, head, names) if step else self.first_gains
         scales = self._tensor(np.array([gains.get(name, 1.0) for name in names], np.float32))
-        return Check(step, float(mean_loss(hidden * scales, head, self.targets)), gains)
+        return Validation(step, float(mean_loss(hidden * scales, head, self.targets)), gains)
 
     def _fit(self, hidden: Tensor, head: Tensor, names: Array) -> Gains:
         parts = list(dict.fromkeys(map(str, names)))

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from tru_py.storage.outputs import PLOT, replacing
-from tru_py.training.checkpoint import History
+from tru_py.training.checkpoint import Curves
 
 REGISTRY = ".tru-runs.jsonl"  # hidden, so that it never becomes part of a folder that is read as a corpus
 _POINTS = 200
@@ -20,7 +20,7 @@ def plot_path(model: Path) -> Path:
     return model.with_suffix(".loss.png")
 
 
-def plot_losses(history: History, trained: str, path: Path) -> None:
+def plot_losses(history: Curves, trained: str, path: Path) -> None:
     """`trained` labels the training loss."""
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.subplots()

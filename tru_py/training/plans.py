@@ -14,7 +14,7 @@ from tru_py.core.progress import stage
 from tru_py.core.threads import pieces, serial_blas
 from tru_py.passes.recipes import run_recipe
 from tru_py.training.datasets import Dataset
-from tru_py.training.evaluators import BlendEvaluator, Check, Evaluator
+from tru_py.training.evaluators import BlendEvaluator, Evaluator, Validation
 from tru_py.training.fresh import Random, awakened, fresh_model, with_wedges
 from tru_py.training.graft import TRAINED, graft, has_constant, ungraft
 from tru_py.training.lineage import Lineage, Start
@@ -37,7 +37,7 @@ class RunPlan:
     stand_in: bool = False  # validation uses the start compiled again without the held-back part
     loss: Loss = mean_loss
 
-    def result(self, check: Check) -> tuple[Model, Lineage]:
+    def result(self, check: Validation) -> tuple[Model, Lineage]:
         """The model to write, when the network holds the weights of `check`."""
         if self.start is not None and check.step == 0:
             clifford = self.network.settings.attention == "clifford"

@@ -13,7 +13,7 @@ from tru_py.reading.folders import Selection
 from tru_py.reading.inputs import listed
 from tru_py.reading.request import Reading
 from tru_py.storage.outputs import GGUF, PLOT, check_output
-from tru_py.training.datasets import Request, pair_dataset, text_dataset
+from tru_py.training.datasets import DataRequest, pair_dataset, text_dataset
 from tru_py.training.lineage import read_start
 from tru_py.training.reports import Progress, Trained
 from tru_py.training.settings import DEFAULT_PRESET, PRESETS
@@ -85,7 +85,7 @@ def train(
         format, os.fspath(tokenizer) if tokenizer else chosen.tokenizer, None, encoding, text_field, selection
     )
     vocabulary = None if start is None else start.model.vocabulary
-    request = Request(sources, valid, reading, output, chosen.shape.context, vocabulary)
+    request = DataRequest(sources, valid, reading, output, chosen.shape.context, vocabulary)
     dataset = pair_dataset(request) if sft else text_dataset(request)
     if steps is None:
         steps = EPOCHS * len(dataset.train) // settings.batch

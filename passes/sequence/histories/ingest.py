@@ -27,7 +27,7 @@ PSEUDO_ROWS = 5  # draw an item's own mean to the table's
 
 
 @dataclass(frozen=True, eq=False)
-class Counts:
+class Cooccurrences:
     together: csr_array  # what the spine factorises
     transitions: Pairs  # normalised
     channels: tuple[str, ...]  # the names of the transitions' channels
@@ -100,7 +100,7 @@ def _regressed(histories: Histories, cells: csr_array) -> Array:
     return np.pad(weights, (0, 1))[places[rows_of(cells)], places[cells.indices]]
 
 
-def ingest(histories: Histories, ordered: bool, repeating: bool) -> Counts:
+def ingest(histories: Histories, ordered: bool, repeating: bool) -> Cooccurrences:
     liking, tokens = _liking(histories), len(histories.vocabulary)
     channels = _channels(histories, ordered, liking)
     pairs = count_pairs(histories, list(channels.values()), max(MAX_CELLS // tokens, LEAST_NEIGHBOURS))
@@ -113,4 +113,4 @@ def ingest(histories: Histories, ordered: bool, repeating: bool) -> Counts:
     repeats = (
         {"repeat": np.ones(tokens), "staple": _item_means(histories, histories.returns)} if repeating else {}
     )
-    return Counts(together, transitions, names, repeats, _priors(histories, ordered, liking))
+    return Cooccurrences(together, transitions, names, repeats, _priors(histories, ordered, liking))

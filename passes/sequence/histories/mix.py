@@ -13,7 +13,7 @@ from tru_py.metrics.histories import ndcg, only_candidates, ranks_among
 from tru_py.passes.common.ndcg import fit_ndcg
 from tru_py.passes.sequence.components.base import Gain, Gains
 from tru_py.passes.sequence.histories.held_back import HeldBack
-from tru_py.passes.sequence.histories.ingest import Counts
+from tru_py.passes.sequence.histories.ingest import Cooccurrences
 from tru_py.passes.sequence.histories.power_law import PowerLaw
 from tru_py.passes.sequence.histories.residual import REPEATS, TOPICS, TRANSITIONS
 from tru_py.passes.sequence.histories.shortlist import BATCH, margins, shortlist
@@ -45,7 +45,7 @@ _NOMINATING = 32  # the newest items of a prompt, whose transitions choose its n
 
 
 @dataclass(frozen=True)
-class Mix:
+class FittedMix:
     weights: Gains
     exponents: Mapping[str, float]  # by table
 
@@ -55,18 +55,18 @@ class Mix:
     def sum(self, columns: Mapping[str, Array]) -> Array:
         return (np.column_stack(list(columns.values())) @ self._of(columns)).astype(np.float32)
 
-    def transitions(self, counts: Counts) -> csr_array:
+    def transitions(self, counts: Cooccurrences) -> csr_array:
         return counts.transitions.matrix(counts.transitions.values @ self._of(counts.channels))
 
 
-def first_mix(counts: Counts, tables: tuple[str, ...], ordered: bool) -> Mix:
+def first_mix(counts: Cooccurrences, tables: tuple[str, ...], ordered: bool) -> FittedMix:
     names = [TOPICS, *counts.channels, *counts.repeats, *counts.priors]
     exponents = {table: FIRST_EXPONENTS[table] * ordered for table in tables}
-    return Mix({name: WEIGHTS[name].start for name in names}, exponents)
+    return FittedMix({name: WEIGHTS[name].start for name in names}, exponents)
 
 
 def _smooth_and_sparse(
-    counts: Counts, topics: Factors, mix: Mix, size: int
+    counts: Cooccurrences, topics: Factors, mix: FittedMix, size: int
 ) -> Callable[[Prefixes], tuple[Array, Array]]:
     """A function to two parts of the logits: those of the topics and the prior, and those of the counts."""
     laws = {table: PowerLaw(exponent, size) for table, exponent in mix.exponents.items()}
@@ -121,7 +121,7 @@ def _add_transitions(
 
 
 def _features(
-    counts: Counts, topics: Factors, laws: list[PowerLaw], prompts: Prefixes, candidates: Array
+    counts: Cooccurrences, topics: Factors, laws: list[PowerLaw], prompts: Prefixes, candidates: Array
 ) -> dict[str, Array]:
     """By table: (queries, candidates, laws, features)."""
     weights, pairs = np.column_stack([law.weights(prompts) for law in laws]), counts.transitions
@@ -140,7 +140,9 @@ def _features(
     return found
 
 
-def fit_mix(counts: Counts, topics: Factors, first: Mix, size: int, held: HeldBack) -> tuple[Mix, HeldBack]:
+def fit_mix(
+    counts: Cooccurrences, topics: Factors, first: FittedMix, size: int, held: HeldBack
+) -> tuple[FittedMix, HeldBack]:
     """The mix, and the rows whose answers were within its reach.
 
     Each table in turn steps through the exponents while that pays, with all weights fitted anew.
@@ -178,4 +180,4 @@ def fit_mix(counts: Counts, topics: Factors, first: Mix, size: int, held: HeldBa
                 break
             best[table], weights, worth = law, found, gained
     exponents = {table: tried[law] for table, law in best.items()}
-    return Mix(dict(zip(first.weights, weights.tolist(), strict=True)), exponents), held
+    return FittedMix(dict(zip(first.weights, weights.tolist(), strict=True)), exponents), held

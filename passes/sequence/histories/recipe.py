@@ -14,8 +14,8 @@ from tru_py.passes.sequence.histories.circuit import HistoryShape, history_circu
 from tru_py.passes.sequence.histories.codes import item_codes
 from tru_py.passes.sequence.histories.gain import calibrate, fit_gains
 from tru_py.passes.sequence.histories.held_back import HeldBack, split
-from tru_py.passes.sequence.histories.ingest import Counts, ingest
-from tru_py.passes.sequence.histories.mix import Mix, first_mix, fit_mix
+from tru_py.passes.sequence.histories.ingest import Cooccurrences, ingest
+from tru_py.passes.sequence.histories.mix import FittedMix, first_mix, fit_mix
 from tru_py.passes.sequence.histories.order import has_order, shuffled
 from tru_py.passes.sequence.histories.power_law import CONTEXT_LENGTH, THETA
 from tru_py.passes.sequence.histories.residual import REPEATS, TOPICS, TRANSITIONS
@@ -29,7 +29,7 @@ NO_REPEATS = {"repeat_penalty": 1000.0, "penalty_window": CONTEXT_LENGTH}
 
 
 def solve(
-    histories: Histories, counts: Counts, topics: Factors, mix: Mix, shape: HistoryShape
+    histories: Histories, counts: Cooccurrences, topics: Factors, mix: FittedMix, shape: HistoryShape
 ) -> tuple[Circuit, HistorySolution]:
     """The circuit that the mix asks for, and its tables."""
     circuit, codes = (
@@ -53,7 +53,7 @@ def _fit(
     tables: tuple[str, ...],
     ordered: bool,
     shape: HistoryShape,
-) -> tuple[Factors, Mix, Gains, Score]:
+) -> tuple[Factors, FittedMix, Gains, Score]:
     with stage("ingest"):
         counts = ingest(rest, ordered, fitted.repeating)
     with stage("spine"):
