@@ -297,3 +297,16 @@ NAMES = st.text(st.sampled_from("ab,;\"' \n\t|#▁␣7é"), min_size=1, max_size
 def test_names_survive_a_csv_writer(tmp_path, pairs, separator):
     pl.DataFrame(pairs, ["source", "target"], orient="row").write_csv(tmp_path / "a.csv", separator=separator)
     assert triples(read(tmp_path / "a.csv")) == sorted((*pair, 1) for pair in pairs)
+
+
+@pytest.mark.parametrize(
+    ("text", "weights"),
+    [
+        ("a b 0,5\nb c 1,5\nc a 2\n", [0.5, 1.5, 2]),
+        ("3 3\n1 2 4\n2 3 5\n3 1 6\n", [4, 5, 6]),
+        ("3 2\n1 2 4\n2 3 5\n3 1 6\n", [1, 4, 5, 6]),
+    ],
+    ids=["decimal commas", "the size above", "a first link without a weight"],
+)
+def test_a_bare_edge_list_keeps_its_weights(tmp_path, text, weights):
+    assert sorted(read_input([saved(tmp_path, text, "a.edges")], Reading()).data.weights) == weights

@@ -25,6 +25,7 @@ _MARKS = "\t;,|"  # names hold commas more often than semicolons or tabs
 # Marks that separate nothing: those in a quoted cell of several words, and a decimal comma.
 _WITHIN = re.compile(r'(?<![^\s,;|])"(?!\w+")([^"]|"")*+"(?![^\s,;|])|(?<=[;\t])-?\d+,(?=\d)')
 _NUMBER = re.compile(r"[-+−]?(\d*[.,])?\d+([eE][-+]?\d+)?")
+_SPACED_LINK = re.compile(rf"[^\s,;|]+ +[^\s,;|]+( +{_NUMBER.pattern})+")
 _QUANTITY = re.compile(r"(?i)[-+−]?(\d[-+\d\s.,:/TZe]*|nan|inf)")  # a number or a date
 
 Row = tuple[int, list[str]]  # a line's number and its cells
@@ -108,6 +109,7 @@ def _separator(body: list[str]) -> str:
         return "::"
     marks, names = "".join(mark for mark in _MARKS if mark in lines[0]), lines[0].split()
     numbers = " " in lines[-1] and all(_NUMBER.fullmatch(cell) for line in lines for cell in line.split())
+    numbers |= all(_SPACED_LINK.fullmatch(line) for line in lines)
     if numbers or (not marks and len(named_roles(names)) == len(names) > 1):  # any commas are decimal
         return " "
     sniffer = csv.Sniffer()
@@ -119,7 +121,9 @@ def _separator(body: list[str]) -> str:
 
 
 def _titles(rows: list[list[str]]) -> int:
-    """The leading rows that cannot be data: one lone cell, or words above rows of numbers."""
+    """The leading rows that cannot be data: one lone cell, words above numbers, or the graph's size."""
+    if len(rows) > 3 and len(rows[0]) == 2 < min(map(len, rows[1:])) and "".join(rows[0]).isdecimal():
+        return int(min(float(rows[0][1] or 0), _SAMPLE_LINES - 1) == len(rows) - 1)
     body = rows[_MAX_TITLE_ROWS:] or rows[len(rows) // 2 :]
     numeric, width = all(map(_are_quantities, body)), _usual_width(body)
     for place, cells in enumerate(rows[:_MAX_TITLE_ROWS]):
