@@ -303,7 +303,7 @@ def test_names_survive_a_csv_writer(tmp_path, pairs, separator):
     ("text", "weights"),
     [
         ("a b 0,5\nb c 1,5\nc a 2\n", [0.5, 1.5, 2]),
-        ("3 3\n1 2 4\n2 3 5\n3 1 6\n", [4, 5, 6]),
+        ("3 3\n1 2 5\n2 3 4\n3 1 6\n", [4, 5, 6]),
         ("3 2\n1 2 4\n2 3 5\n3 1 6\n", [1, 4, 5, 6]),
     ],
     ids=["decimal commas", "the size above", "a first link without a weight"],

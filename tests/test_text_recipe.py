@@ -131,8 +131,8 @@ def test_a_size_too_small_names_one_that_works(tmp_path):
 
 
 @pytest.mark.parametrize("length", [400, 100_000, 3_000_000, 40_000_000])
-def test_a_large_corpus_leaves_out_margins_within_a_twentieth(length):
-    runs, left_out = recipe.held_back(Corpus(bare_vocabulary(8), np.broadcast_to(np.int32(2), length)))
+def test_a_large_corpus_leaves_out_margins_within_a_twentieth(corpus, length):
+    runs, left_out = recipe.held_back(replace(corpus, ids=np.broadcast_to(np.int32(2), length)))
     spans = [span for run in runs for span in left_out if span.start <= run.start and run.stop <= span.stop]
     margin = min(run.start - span.start for run, span in zip(runs, spans, strict=True))
     assert sum(span.stop - span.start for span in left_out) <= length // 20

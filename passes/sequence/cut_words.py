@@ -18,17 +18,17 @@ HALVES_POWER = 0.8  # a cut counts for this power of the whole token's uses
 SPARED_SHARE, MOST_SPARED = 0.25, 4096  # of the memories, for contexts that only a cut word gives
 
 
-def _has_pieces(vocabulary: Vocabulary) -> bool:
+def has_pieces(vocabulary: Vocabulary) -> bool:
     return vocabulary.entries.get(Keys.Tokenizer.MODEL) == "gpt2"
 
 
 def spared_memories(vocabulary: Vocabulary, memories: int) -> int:
-    return min(int(SPARED_SHARE * memories), MOST_SPARED) * _has_pieces(vocabulary)
+    return min(int(SPARED_SHARE * memories), MOST_SPARED) * has_pieces(vocabulary)
 
 
 def cut_word_counts(vocabulary: Vocabulary, pairs: csr_array) -> csr_array:
     """(tokens, tokens) counts to add to `pairs`: the two halves, then what followed the whole token."""
-    if not _has_pieces(vocabulary):
+    if not has_pieces(vocabulary):
         return csr_array(pairs.shape, dtype=np.int64)
     ids = {unspell(text).decode(errors="replace"): token for token, text in enumerate(vocabulary.tokens)}
     uses = pairs.sum(axis=1)

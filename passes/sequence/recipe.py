@@ -19,6 +19,7 @@ from tru_py.passes.common.held_back import held_back_perplexity
 from tru_py.passes.sequence import rope
 from tru_py.passes.sequence.circuit import Circuit
 from tru_py.passes.sequence.components.base import Gains
+from tru_py.passes.sequence.cut_words import has_pieces
 from tru_py.passes.sequence.endings import with_endings
 from tru_py.passes.sequence.gain import fit_gains, sampled_batches
 from tru_py.passes.sequence.ingest import pair_counts
@@ -52,9 +53,11 @@ def planned(corpus: Corpus, options: Options, listed: bool = False) -> Circuit:
 
 def held_back(corpus: Corpus) -> tuple[list[slice], list[slice]]:
     """The runs that fit the gains, and the spans around them that the first solve leaves out."""
+    if not has_pieces(corpus.vocabulary):  # a new name is then the unknown token, which no head can copy
+        runs = held_runs(corpus, MOST_STRETCHES)
+        return runs, runs
     spare = len(corpus.ids) // HELD_ONE_IN
-    fewest = MOST_STRETCHES if opening_of(corpus).always_restarts else FEWEST_STRETCHES
-    stretches = int(np.clip(spare // (2 * MARGIN), fewest, MOST_STRETCHES))
+    stretches = int(np.clip(spare // (2 * MARGIN), FEWEST_STRETCHES, MOST_STRETCHES))
     runs = held_runs(corpus, stretches)
     margin = min(MARGIN, max(spare - MAX_HELD_TOKENS, 0) // (2 * stretches))
     between = around(runs, len(corpus.ids))
