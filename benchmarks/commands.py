@@ -39,7 +39,8 @@ def text_calls(case: Case, folder: Path) -> Iterator[Call]:
 
 def table_calls(kind: str, table: Path, source: str, folder: Path) -> Iterator[Call]:
     model, evaluate = folder / f"{kind}.gguf", getattr(tru_py, f"evaluate_{kind}")
-    yield f"compile, {kind}", ["compile", table, "-o", model], lambda: tru_py.compile(table, model)
+    command = ["compile", table, "--format", kind, "-o", model]
+    yield f"compile, {kind}", command, lambda: tru_py.compile(table, model, format=kind)
     yield f"suggest, {kind}", ["suggest", model, source], lambda: tru_py.suggest(model, source)
     yield f"eval {kind}", ["eval", kind, table], lambda: evaluate(table)
 
