@@ -10,8 +10,8 @@ DOCS = Path(__file__).parent.parent / "docs"
 
 def main() -> None:
     text = (DOCS / "figures.md").read_text("utf-8")
-    rows = re.findall(r"(?m)^\| linux-c-([\d.]+)MB \| ([\d.]+) \| ([\d.]+) \|", text)
-    sizes, ours, theirs = ([float(cell) for cell in column] for column in zip(*rows, strict=True))
+    rows = re.findall(r"(?m)^\| linux-c-\S+ \| ([\d.]+) \| ([\d.]+) \| \S+ \| ([\d.]+) \|", text)
+    ours, theirs, sizes = ([float(cell) for cell in column] for column in zip(*rows, strict=True))
     figure = Figure(figsize=(6.5, 3.8), layout="constrained")
     axes = figure.subplots()
     axes.plot(sizes, theirs, "o-", color="#b3541e", label="KenLM's 5-gram")

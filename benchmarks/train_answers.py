@@ -3,7 +3,7 @@
 Training uses default settings and the training file alone.
 
   python benchmarks/train_answers.py DATA --models tiny --limit 200    about 7 minutes on two cores
-  python benchmarks/train_answers.py DATA --device cuda --jobs 4       every model and question
+  python benchmarks/train_answers.py DATA --device cuda --jobs 4       both presets, every question
 """
 
 import tempfile
@@ -41,7 +41,7 @@ def row(name: str, gsm8k: Path, device: str, limit: int | None) -> dict[str, Any
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--limit", type=int, help="answer this many questions, spread evenly")
-    parser.add_argument("--models", nargs="+", choices=ROWS, default=ROWS)
+    parser.add_argument("--models", nargs="+", choices=ROWS, default=ROWS[2:])
     given = parser.parse_args()
     calls = [(name, given.data / "text" / "gsm8k", given.device, given.limit) for name in given.models]
     print_table(side_by_side(row, calls, given.jobs))
