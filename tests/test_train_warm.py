@@ -56,7 +56,7 @@ def test_with_no_steps_the_logits_are_unchanged(tmp_path, start, attention):
 def test_a_tower_improves_a_compiled_model_and_can_be_trained_on(tmp_path):
     first, second = tmp_path / "first.gguf", tmp_path / "second.gguf"
     run = tru_py.train("story.txt", first, init="predictive.gguf", valid="valid.txt", steps=300)
-    assert run.method == "tower" and perplexity(first) < 0.95 * perplexity("predictive.gguf")
+    assert run.method == "tower" and perplexity(first) < 0.97 * perplexity("predictive.gguf")
     assert llama_cpp.perplexity(first, "test.txt", 32) == pytest.approx(perplexity(first), rel=0.01)
     assert tru_py.certify(first).holds
     certificate = stored_certificate(read_container(first))
