@@ -138,3 +138,12 @@ def test_a_large_corpus_leaves_out_margins_within_a_twentieth(corpus, length):
     assert sum(span.stop - span.start for span in left_out) <= length // 20
     assert all(one.stop < other.start for one, other in pairwise(left_out))
     assert margin > 5000 if length > 1_000_000 else margin == 0
+
+
+def test_a_generous_size_adds_memories_only_where_the_corpus_can_fill_them(corpus):
+    def memories(length, size):
+        sized = replace(corpus, ids=np.broadcast_to(np.int32(2), length))
+        return recipe.planned(sized, Options(size=size)).memories
+
+    assert memories(150_000, 10**9) == memories(150_000, None)
+    assert memories(3_000_000, 10**9) > 1.3 * memories(3_000_000, None)

@@ -18,7 +18,7 @@ FIXED_SHARE = 0.6  # of the file for the embedding, the output head and attentio
 FIRST_MEMORIES = 10_000  # one for every other token, up to this many
 TOKENS_A_MEMORY = 45  # and one more for so many tokens
 WALK_FACTOR = 2  # walks gain from so many times more, as tables help them less
-STATED_SIZE_FACTOR = 4  # a stated --size may hold so many times more; further ones gain nothing
+LEAST_TOKENS_A_MEMORY = 22  # under a stated --size; further memories are of lone contexts, and do harm
 OVERSIZED_MEMORIES = 16_384  # where the vocabulary alone needs more than the default cap
 
 # Shapes from the smallest up, each with the least number of tokens that can fill it.
@@ -51,7 +51,7 @@ def plan(
         wanted *= WALK_FACTOR
     wanted += spared_memories(vocabulary, wanted)
     if options.size is not None:
-        wanted *= STATED_SIZE_FACTOR
+        wanted = max(wanted, length // LEAST_TOKENS_A_MEMORY)
     if depth is not None:
         shapes, wanted = [*shapes, replace(_SHAPES[3][1], depth=depth)], 2 * length
     bits, quantised = id_width(len(vocabulary)), options.precision != "f32"
