@@ -95,6 +95,10 @@ class Contexts:
         too_long = states >= self.levels[min(recent.shape[1], len(self.levels)) - 1].stop
         return np.where(too_long, self.parents[states], states)
 
+    def nearest(self, other: "Contexts") -> Array:
+        """For each state of `other`, the longest of these states that it ends with."""
+        return np.concatenate([self.longest(spellings) for spellings in other.spellings()])
+
     def accumulate(self, rows: Array, shares: Array | None = None) -> Array:
         """Each state's row plus its parent's total, or `shares` of that."""
         totals = rows.copy()

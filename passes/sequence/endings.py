@@ -24,7 +24,7 @@ from tru_py.passes.sequence.steering import steer
 from tru_py.tokenizing.tokenizer import tokenizer_for
 
 CUTS_A_MEMORY = 2  # that are tried inside words, the commonest first
-SPACES = 0.15  # cuts after a space, for each of those
+SPACES = 0.125  # cuts after a space, for each of those
 LONGEST = 3  # tokens in such a memory's context
 RESUMING = 0.5  # the worth of a memory that follows a finished token, beside one that finishes it
 AIM = 0.9  # a long prompt adds terms that the steering does not see, so this leaves a margin
@@ -49,9 +49,8 @@ def _steps(corpus: Corpus, pairs: csr_array, most: int) -> Iterator[tuple[Contex
         spaced = np.array([text[:1] == " " and not text.isspace() for text in texts])
         words = csr_array(pairs * spaced)
         counts = words.sum(axis=1)
-        for previous in np.argsort(-counts, kind="stable")[
-            : min(most // 8, np.count_nonzero(counts))
-        ].tolist():
+        commonest = np.argsort(-counts, kind="stable")[: min(int(SPACES * most), np.count_nonzero(counts))]
+        for previous in commonest.tolist():
             row = slice(words.indptr[previous], words.indptr[previous + 1])
             token = int(words.indices[row][words.data[row].argmax()])
             indent = not texts[previous].strip(" ")  # it joins the space, and follows a line break
@@ -97,7 +96,7 @@ def with_endings(
         return solution
     width = circuit.shape.depth + 1
     contexts = Contexts.of(old.tokens, old.end, np.array([(*c, *[-1] * (width - len(c))) for c in kept]))
-    before = np.concatenate([old.longest(spellings) for spellings in contexts.spellings()])
+    before = old.nearest(contexts)
     ids = np.array([token for context in chosen for token in (old.end, *context[::-1])], np.int32)
     lasts, answers = np.cumsum([len(context) + 1 for context in chosen]) - 1, np.array([*chosen.values()])
     before[contexts.match(ids)[lasts[answers < 0]]] = ~answers[answers < 0]

@@ -117,7 +117,7 @@ def update(corpus: Corpus, spans: Sequence[slice], circuit: Circuit, solved: Sol
     mixed = _mix(corpus, followers, contexts)
     with stage("spine"):
         # A new context starts as its longest ending that was a state before.
-        before = np.concatenate([old.contexts.longest(spellings) for spellings in contexts.spellings()])
+        before = old.contexts.nearest(contexts)
         is_new = (before == before[contexts.parents]) & (np.arange(len(before)) >= contexts.tokens)
         rows = solved.factors.states[before] * ~is_new[:, None]
         factors = refine(

@@ -112,10 +112,8 @@ def requests(columns: str | None) -> list[NamedColumn]:
     roles = dict.fromkeys(_SKIPS, "") | {name: role for role in ROLES for name in (role, ROLES[role])}
     given = {roles.get(item.lower()) for item in items}
     if len(items) == 2 and "=" not in "".join(items) and "" not in given and given != {"source", "target"}:
-        return [
-            NamedColumn("source", items[0]),
-            NamedColumn("target", items[1]),
-        ]  # the two columns' own names
+        # These are the two columns' own names.
+        return [NamedColumn("source", items[0]), NamedColumn("target", items[1])]
     for item in items:
         label, _, name = item.partition("=")
         role, _, spelling = label.strip().lower().partition(":")
