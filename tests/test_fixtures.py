@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from shoppers import history, purchases, viewings
 from short_runs import shrink_presets
 
 import tru_py
@@ -25,6 +26,17 @@ def test_a_stored_model_opens_and_certifies(version, name):
 def test_a_stored_graph_still_knows_its_links(version):
     path = FIXTURES / f"v{version}" / "links.gguf"
     assert tru_py.suggest(path, "n 1", k=60) != tru_py.suggest(path, "n 1", k=60, new=True)
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize(("name", "user", "users"), [("films", "viewer7", 80), ("shop", "shopper7", 60)])
+def test_a_stored_recommender_still_knows_its_users(version, name, user, users):
+    path = FIXTURES / f"v{version}" / f"{name}.gguf"
+    rows = viewings(users=80, items=40, steps=8) if name == "films" else purchases(60, 24, 10)
+    [found] = tru_py.suggest(path, user, k=1)
+    assert tru_py.certify(path).holds and len(tru_py.suggest(path)) == users
+    assert list(found.walk) == history(rows, user)
+    assert (found.targets[0].target in found.walk) == (name == "shop")
 
 
 @pytest.mark.parametrize("version", VERSIONS)
