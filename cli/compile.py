@@ -14,6 +14,7 @@ from tru_py.cli.terminal import (
     progress,
     say_json,
     say_labelled,
+    where_option,
 )
 from tru_py.core.options import ATTENTIONS, FORMATS, PRECISIONS, RECIPES
 from tru_py.core.wording import counted
@@ -83,6 +84,7 @@ def _describe(summary: "Summary") -> list[tuple[str, str]]:
     "--precision", type=click.Choice(PRECISIONS), default="auto", help="f32 stores every tensor as F32."
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Count the shards of a text on this Dask cluster.")
+@where_option
 @folder_options
 @click.option("--dry-run", is_flag=True, help="List every file read or skipped, and compile nothing.")
 @json_option

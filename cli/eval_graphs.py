@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import tru_py
-from tru_py.cli.terminal import json_option, one_line, progress, say, say_json, say_table
+from tru_py.cli.terminal import json_option, one_line, progress, say, say_json, say_table, where_option
 from tru_py.core.options import RECIPES
 from tru_py.core.wording import counted
 
@@ -43,6 +43,7 @@ def _report(result: Any, measures: Mapping[str, str], split: str, decimals: int 
 def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in (
         json_option,
+        where_option,
         click.option("--encoding", metavar="NAME", help="The file's encoding. Detected by default."),
         click.option("--columns", metavar="ROLES", help="A table's columns, as in source,target,time."),
         click.option("-o", "--output", metavar="MODEL.gguf", help="Keep the model of the training part."),

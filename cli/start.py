@@ -6,6 +6,7 @@ import sys
 from _thread import interrupt_main, start_new_thread
 
 INTERRUPTED = 130
+_STOPS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
 
 
 def _repeat_if_lost(lost: "sys.UnraisableHookArgs") -> None:
@@ -26,9 +27,9 @@ def main() -> None:
         raise KeyboardInterrupt
 
     try:
-        signal.signal(signal.SIGTERM, interrupt)  # so that scratch files are removed
-        if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
-            signal.signal(signal.SIGINT, interrupt)
+        for number in signal.Signals:  # so that scratch files are removed; nohup has some ignored
+            if number.name in _STOPS and signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, interrupt)
         from tru_py.cli.main import tru
 
         tru()

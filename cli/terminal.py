@@ -13,6 +13,9 @@ import click
 from tru_py.core.progress import listening
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+where_option = click.option(
+    "--where", multiple=True, metavar="COLUMN=VALUE", help="Read only these rows; also !=, <, <=, > and >=."
+)
 CLIFFORD_NOTE = "llama.cpp, Ollama and transformers refuse Clifford attention; they run `rotor`"
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _FORMULA = re.compile(r"(?!-\d+\Z)\s*[=+\-@＝＋－＠]|[\t\r\n]")

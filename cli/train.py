@@ -17,6 +17,7 @@ from tru_py.cli.terminal import (
     say,
     say_json,
     say_labelled,
+    where_option,
 )
 from tru_py.core.options import ATTENTIONS
 from tru_py.core.wording import counted
@@ -119,6 +120,7 @@ def _describe(run: "Trained") -> list[tuple[str, str]]:
 @click.option(
     "--device", type=click.Choice(DEVICES), default="auto", help="By default a GPU, if there is one."
 )
+@where_option
 @folder_options
 @json_option
 def train_command(inputs: tuple[str, ...], output: str, as_json: bool, **options: Any) -> None:

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from prose import prose, random_file, read, saved, stories
 from scipy.special import log_softmax
 from test_tokenizers import NODES, TEXTS
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer, pipeline
 
 import tru_py
 from tru_py import Text, TruError
@@ -74,7 +74,26 @@ def test_the_tokenizer_gives_trus_ids_and_adds_no_token(name, corpus, tmp_path):
         assert theirs(text).input_ids == [vocabulary.start, *ours.encode(text)], repr(text)
     if name != "nodes":
         ids = ours.prompt(stories(1)[0]).tolist()
-        assert theirs.decode(ids, skip_special_tokens=True) == ours.decode(ids)
+        assert theirs.decode(ids, skip_special_tokens=True) == " " * (name == "word") + ours.decode(ids)
+    chat = theirs.apply_chat_template([{"role": "user", "content": texts[0]}], return_dict=True)
+    assert chat["input_ids"] == theirs(texts[0]).input_ids
+    opening = json.loads((tmp_path / "model" / "tokenizer.json").read_text())["post_processor"]
+    assert opening["single"][0]["SpecialToken"]["id"] == theirs.bos_token
+
+
+def test_a_pipeline_spaces_its_words_and_a_batch_equals_its_prompts(tmp_path):
+    tru_py.compile(Text(stories(60)), tmp_path / "a.gguf", tokenizer="word")
+    tru_py.export(tmp_path / "a.gguf", folder := tmp_path / "model")
+    writer, prompts = (
+        pipeline("text-generation", str(folder)),
+        ["Ada carried", "At the mill, Gus asked about"],
+    )
+    options = {"max_new_tokens": 2, "do_sample": False, "repetition_penalty": 1.0}
+    alone = [writer(prompt, **options)[0]["generated_text"] for prompt in prompts]
+    assert all(text.startswith(f"{prompt} the ") for text, prompt in zip(alone, prompts, strict=True))
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    ids = writer.model.generate(**tokenizer(prompts, padding=True, return_tensors="pt"), **options)
+    assert [text.strip() for text in tokenizer.batch_decode(ids, skip_special_tokens=True)] == alone
 
 
 def test_the_documented_examples_run_and_trainer_lowers_the_test_loss(compiled, tmp_path, monkeypatch):

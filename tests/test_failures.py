@@ -105,7 +105,7 @@ def test_a_disk_that_fills(output, tmp_path):
     assert_failed(done.returncode, done.stderr, f"cannot write {output}", output)
 
 
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_while_reading(sent, output, tmp_path):
     (scratch := tmp_path / "scratch").mkdir()
     with subprocess.Popen(
@@ -113,7 +113,7 @@ def test_a_signal_while_reading(sent, output, tmp_path):
         stdin=subprocess.PIPE,
         stderr=subprocess.PIPE,
         env=os.environ | {"TMPDIR": str(scratch)},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: signal.signal(sent, signal.SIG_DFL),
     ) as process:
         process.stdin.write(b"word " * 400_000)  # more than a pipe holds, so tru is reading once this returns
         process.send_signal(sent)

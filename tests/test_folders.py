@@ -15,15 +15,22 @@ from prose import documents, prose, read, saved, stories
 
 import tru_py
 from tru_py.cli.main import tru
-from tru_py.reading.folders import Selection, files_below
+from tru_py.reading.request import Reading
+from tru_py.reading.sources.folders import files_below
 
 
 def names(folder, **selection):
-    return [path.relative_to(folder).as_posix() for path in files_below(folder, Selection(**selection))[0]]
+    return [path.relative_to(folder).as_posix() for path in files_below(folder, Reading(**selection))[0]]
+
+
+def git(folder, *words):
+    command = ["git", "-c", "user.name=A", "-c", "user.email=a@example.org", *words]
+    return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
 
 
 @pytest.fixture
 def project(tmp_path):
+    git(tmp_path, "init", "project")
     for name, content in {
         "outside.txt": "outsidesecret\n",
         "project/.git/info/exclude": "local.txt\n",
@@ -52,13 +59,48 @@ def test_ignored_files_and_links_stay_out_of_the_model_and_are_named(project, tm
     assert names(project) == ["README.md", "same", "src/kept.log", "src/main.py"]
     assert b"hunter2" not in stored and b"secret" not in stored and b"kept" in stored
     assert f"skipped 2 symbolic links: {project / 'alias'}, {project / 'out'}" in summary.notes
-    assert any(note.startswith("skipped 7 ignored items: ") for note in summary.notes)
+    assert any(note.startswith("skipped 6 ignored items: ") for note in summary.notes)
 
 
-def test_a_named_folder_is_read_under_the_other_rules_above_it(project):
+def test_a_named_folder_is_read_under_the_rules_above_it(project):
     assert names(project / "src") == ["kept.log", "main.py"]
-    assert names(project / "data") == ["rows.txt"]
-    assert names(project / "node_modules") == ["left/index.js"]
+    for folder in ("data", "node_modules"):
+        with pytest.raises(tru_py.TruError, match=r"nothing to read .* --no-ignore"):
+            read(project / folder)
+    assert names(project / "node_modules", no_ignore=True) == ["left/index.js"]
+    assert documents(read(project / "data" / "rows.txt")) == ["rows\n"]
+
+
+def test_gits_settings_and_worktrees_are_obeyed(project, tmp_path):
+    saved(tmp_path / "rules", "MAIN.py\n")
+    git(project, "add", "--force", ".gitignore", "src/built.py")
+    git(project, "commit", "-m", "first")
+    git(project, "config", "core.excludesFile", tmp_path / "rules")
+    assert names(project / "src") == ["built.py", "kept.log", "main.py"]
+    git(project, "config", "core.ignorecase", "true")
+    assert names(project / "src") == ["built.py", "kept.log"]
+    git(project, "worktree", "add", tmp_path / "linked")
+    for name in ("local.txt", "new.txt"):
+        saved(tmp_path / "linked" / "src" / name, "text")
+    assert names(tmp_path / "linked" / "src") == ["built.py", "new.txt"]
+    assert [name for name in names(tmp_path) if "local" in name or "secrets" in name] == []
+
+
+def test_without_git_a_repository_is_not_read_by_guess(project, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(tru_py.TruError, match=r"git is not installed.* --no-ignore"):
+        names(project / "src")
+
+
+def test_outside_a_repository_only_a_folders_own_rules_apply(tmp_path):
+    for name, content in {
+        ".gitignore": "*.md",
+        "a/.gitignore": "*.key",
+        "a/b.md": "b",
+        "a/c.key": "c",
+    }.items():
+        saved(tmp_path / name, content)
+    assert names(tmp_path / "a") == ["b.md"]
 
 
 def test_rules_above_the_repository_do_not_apply(project):
@@ -71,18 +113,22 @@ def test_rules_above_the_repository_do_not_apply(project):
     ["clés.txt\r\n*.key\r\n".encode("utf-16"), "clés.txt\n".encode() + "*.key\r\n".encode("utf-16-le")],
     ids=["written by PowerShell", "appended to by PowerShell"],
 )
-def test_a_gitignore_in_utf_16_is_honoured(content, tmp_path):
+@pytest.mark.parametrize("in_repository", [False, True])
+def test_a_gitignore_in_utf_16_is_honoured(content, in_repository, tmp_path):
+    if in_repository:
+        git(tmp_path, "init")
     for name in ("a.key", "b.txt", "clés.txt"):
         saved(tmp_path / name, "text")
     saved(tmp_path / ".gitignore", content)
-    assert names(tmp_path) == ["b.txt"]
+    by_git = git(tmp_path, "ls-files", "-o", "--exclude-standard") if in_repository else "b.txt"
+    assert names(tmp_path) == ["b.txt"] * ("b.txt" in by_git)
 
 
 def test_a_dry_run_lists_every_file_and_writes_nothing(project, tmp_path):
     summary = tru_py.compile(project, dry_run=True)
     sizes = {str(project / name): (project / name).stat().st_size for name in names(project)}
     assert summary.files == sizes and next(iter(summary.files)) == str(project / "README.md")
-    assert summary.skipped[str(project / "secrets.yaml")] == "ignored item" and len(summary.skipped) == 12
+    assert summary.skipped[str(project / "secrets.yaml")] == "ignored item" and len(summary.skipped) == 11
     assert (summary.output, summary.counts["documents"]) == (None, 8)
     assert any(note.startswith(f"largest: {project / 'README.md'} (") for note in summary.notes)
     for output in ([], ["-o", str(tmp_path / "m.gguf")]):
@@ -138,7 +184,7 @@ def test_a_small_part_of_a_folder_is_not_taken_for_the_whole(name, content, mess
     saved(tmp_path / name, content)
     with pytest.raises(tru_py.TruError, match=message):
         read(tmp_path)
-    assert documents(read(tmp_path, selection=Selection(exclude=(name,)))) == ["Data\n"]
+    assert documents(read(tmp_path, exclude=(name,))) == ["Data\n"]
 
 
 def test_notes_are_read_beside_pictures_and_a_paper(tmp_path):
@@ -190,7 +236,7 @@ def test_the_command_line_takes_the_selection(project, tmp_path):
 def test_a_pipe_and_a_broken_link_are_skipped(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     (tmp_path / "broken").symlink_to("broken")
-    files, skipped = files_below(tmp_path, Selection())
+    files, skipped = files_below(tmp_path, Reading())
     assert not files and list(skipped.values()) == ["symbolic link", "special file"]
 
 
@@ -224,7 +270,9 @@ def test_the_files_are_those_that_git_would_add(top, below):
             saved(folder / name, "text")
         saved(folder / ".gitignore", "\n".join(top))
         saved(folder / "d" / ".gitignore", "\n".join(below))
-        subprocess.run(["git", "init", "-q"], cwd=folder, check=True, capture_output=True)
-        listing = ["git", "ls-files", "--others", "--exclude-per-directory=.gitignore"]
-        by_git = subprocess.run(listing, cwd=folder, check=True, capture_output=True, text=True).stdout
-        assert set(names(folder)) == set(by_git.split()) & set(FILES)
+        before = names(folder)
+        git(folder, "init")
+        for named in (folder, folder / "d", folder / "d" / "e", folder / "e"):
+            by_git = git(named, "ls-files", "-co", "--exclude-standard").split()
+            assert set(names(named)) == {name for name in by_git if ".gitignore" not in name}
+        assert before == names(folder)

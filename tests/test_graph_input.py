@@ -178,3 +178,102 @@ def test_times_give_the_true_order(times, spelling, order, tmp_path):
 def test_times_without_a_sure_order_are_refused(times, message, tmp_path):
     with pytest.raises(TruError, match=message):
         in_order(tmp_path, *times)
+
+
+def graphml(body, keys="", usual="directed"):
+    nodes = "".join(f'<node id="{name}"/>' for name in "abc")
+    top = '<graphml xmlns="http://graphml.graphdrawing.org/xmlns">'
+    return f'{top}{keys}<graph edgedefault="{usual}">{nodes}{body}</graph></graphml>'
+
+
+def gexf(edges):
+    nodes = "".join(f'<node id="{at}" label="{name}"/>' for at, name in enumerate("abc"))
+    return f'<gexf xmlns="http://gexf.net/1.3"><graph><nodes>{nodes}</nodes><edges>{edges}</edges></graph></gexf>'
+
+
+AB = '<edge source="a" target="b"/>'
+WEIGHT = '<key id="w" for="edge" attr.name="weight"><default>5</default></key>'
+GML = 'Creator "x"\n\ngraph\n[ directed 1 node [ id 0 label "a 1e5" ] node [ id 1 label "b" ] {} ]'
+
+
+@pytest.mark.parametrize(
+    ("content", "links"),
+    [
+        (
+            graphml(AB + '<edge source="a" target="c"><data key="w">2</data></edge>', WEIGHT),
+            [("a", "b", 5), ("a", "c", 2)],
+        ),
+        (
+            graphml(AB + '<edge source="b" target="c" directed="true"/>', usual="undirected"),
+            ["ab", "ba", "bc"],
+        ),
+        (
+            graphml(
+                AB + '<node id="g"><graph edgedefault="directed"><edge source="b" target="c"/></graph></node>'
+            ),
+            ["ab", "bc"],
+        ),
+        (
+            gexf(
+                '<edge source="0" target="1" type="directed" timestamp="9"/>'
+                '<edge source="1" target="2" timestamp="1"/>'
+            ),
+            ["bc", "cb", "ab"],
+        ),
+        (GML.format("edge [ source 0 target 1 weight 1e-05 ] " * 2), [("a 1e5", "b", 1e-5)] * 2),
+        ('*Vertices 3\n1 "a"\n*Arcs\n1 2\n\n*Partition p\n*Vertices 3\n1\n1\n2\n', ["a2"]),
+        ('*Vertices 3\n1 "a"\n2 "b"\n3 "a"\n*Arcs\n1 2\n2 3 c Red\n', ["12", "23"]),
+        ("*Vertices 3 1\n*Matrix\n0 0.5\n", [("1", "3", 0.5)]),
+        ("*Vertices 3\n1\n2\n3\n*Arcslist\n1 2 3\n", ["12", "13"]),
+        (
+            '{"nodes": [{"name": "a"}, {"name": "b"}], "links": [{"source": 1, "target": 0, "value": 8}]}',
+            [("b", "a", 8)],
+        ),
+        (
+            '{"nodes": [{"id": 1, "label": "a"}, {"id": 0, "label": "b"}],'
+            '"edges": [{"source": 1, "target": 0}]}',
+            ["ab"],
+        ),
+        ("3 4\n1 2\n2 3\n3 1\n1 3\n", ["12", "13", "23", "31"]),
+    ],
+    ids=range(12),
+)
+def test_no_construct_of_a_graph_file_is_dropped(content, links, tmp_path):
+    assert triples(read(saved(tmp_path / "graph", content))) == [(*link, 1)[:3] for link in links]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (graphml(AB + "</graph><graph>"), "holds several graphs"),
+        (graphml("<hyperedge/>"), "hyperedges"),
+        ("*Vertices 2\n*Arcs\n1 2\n*Vertices 2\n*Arcs\n2 1\n", "several networks"),
+        ("*Vertices 2\n*Arcs\n1 2\n2\n", "not valid Pajek: line 4"),
+        ("4 3\n1 2\n2 3\n3 4\n", "line 1: this may be the number of nodes and of links"),
+    ],
+    ids=range(5),
+)
+def test_what_is_not_read_is_refused_by_name(content, message, tmp_path):
+    with pytest.raises(TruError, match=message):
+        read(saved(tmp_path / "graph", content))
+
+
+def test_markdown_notes_are_the_graph_of_their_links(tmp_path):
+    for name, content in {
+        "Tea.md": "[[coffee|Joe]], [[Cake#Top]], [[Later]], [m](food/Hot%20milk.md#x), ![[a.png]], [w](https://a.org/b.md)",
+        "Coffee.md": "`[[Tea]]`\n\n```\n[[Tea]]\n```\n[[#Top]] and [[food/Index]]",
+        "food/Hot milk.md": "[back][1] [[Index]]\n\n[1]: ../Tea.md",
+        "food/Cake.md": "",
+        "food/Index.md": "",
+        "Index.md": "",
+        "a.png": b"\0",
+    }.items():
+        saved(tmp_path / name, content)
+    found = read(tmp_path, format="links")
+    assert [f"{source} > {target}" for source, target, _ in triples(found)] == [
+        "Coffee > food/Index",
+        "Hot milk > Tea",
+        "Hot milk > food/Index",
+        *(f"Tea > {note}" for note in ("Cake", "Coffee", "Hot milk", "Later")),
+    ]
+    assert found.counts["nodes"] == 7

@@ -73,7 +73,7 @@ def test_every_kind_of_table_gives_the_same_text(columns, field, expected, tmp_p
                 "source": [f"where is room {c} now" for c in "abc"],
                 "target": [f"wo ist Raum {c}" for c in "abc"],
             },
-            "source may hold text; choose --columns .*source,target or --text-field 'source'",
+            "source may hold text; choose --columns .*source,target or --text-field source",
         ),
     ],
     ids=range(5),
@@ -159,3 +159,61 @@ def test_records_may_mix_the_usual_fields_or_be_empty(tmp_path):
     rows = [{"question": "a", "answer": "b"}, {"id": "7"}, {"prompt": "c", "completion": "d"}, "e f"]
     found = read(saved(tmp_path / "a.jsonl", jsonl(rows)))
     assert documents(found) == ["a\nb\n", "c\nd\n", "e f\n"] and "left out: 1 empty record" in found.notes
+
+
+def node(parent, words, **more):
+    return {"parent": parent, "message": {"author": {"role": "user"}, "content": {"parts": [words]}, **more}}
+
+
+CHATS = {
+    "mapping": {
+        "current_node": "told",
+        "mapping": {
+            "told": node("asked", "It needs yeast."),
+            "profile": node(
+                None, "I live in Elm Street.", metadata={"is_visually_hidden_from_conversation": True}
+            ),
+            "discarded": node("asked", "I do not know."),
+            "asked": node("profile", "Why is the café bread flat?"),
+        },
+    },
+    "chat_messages": {
+        "chat_messages": [
+            {"content": [], "text": "Why is the café bread flat?"},
+            {
+                "content": [
+                    {"type": "thinking", "thinking": "They ask about bread."},
+                    {"type": "tool_use", "message": "Searching the web"},
+                    {"type": "text", "text": "It needs yeast."},
+                ]
+            },
+        ]
+    },
+    "messages": {
+        "participants": [{"name": "Ann Lee"}],
+        "messages": [
+            {"sender_name": "Bob Roy", "timestamp_ms": 3, "content": "It needs yeast."},
+            {"sender_name": "Ann Lee", "timestamp_ms": 2, "photos": [{"uri": "my photo.jpg"}]},
+            {"sender_name": "Ann Lee", "timestamp_ms": 1, "content": "Why is the cafÃ© bread flat?"},
+        ],
+    },
+    "chats": {
+        "chats": {
+            "name": "Ann Lee",
+            "messages": [
+                {"type": "service", "actor": "Ann Lee", "text": ""},
+                {
+                    "type": "message",
+                    "text": ["Why is ", {"type": "bold", "text": "the"}, " café bread flat?"],
+                },
+                {"type": "message", "from": "Bob Roy", "text": "It needs yeast."},
+            ],
+        }
+    },
+}
+
+
+@pytest.mark.parametrize("field", CHATS)
+def test_only_the_visible_words_of_a_chat_are_read(field, tmp_path):
+    path = saved(tmp_path / "a.json", json.dumps(CHATS[field], indent=1))
+    assert documents(read(path, text_field=field)) == ["Why is the café bread flat?\nIt needs yeast.\n"]

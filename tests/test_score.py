@@ -17,7 +17,7 @@ from scipy.special import log_softmax
 import tru_py
 from tru_py import Text, TruError
 from tru_py.cli.main import tru
-from tru_py.reading import sources
+from tru_py.reading.sources import source as sources
 from tru_py.reference.forward import Forward
 from tru_py.runtime import llama_cpp
 from tru_py.tokenizing.tokenizer import tokenizer_for

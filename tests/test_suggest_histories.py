@@ -93,9 +93,22 @@ def test_the_model_alone_answers_sessions_and_says_where_users_come_from(films, 
     with pytest.raises(tru_py.TruError, match="it exists and is not"):
         tru_py.compile(saved(tmp_path / "a.csv", ROWS), model)
     assert kept.read_bytes() == b"notes"
-    tru_py.compile(saved(tmp_path / "b.csv", ROWS[:50]), tmp_path / "b.gguf")
+    tru_py.compile(saved(tmp_path / "b.csv", [("another", *ROWS[0][1:]), *ROWS[1:]]), tmp_path / "b.gguf")
     shutil.copy(tmp_path / "b.gguf.histories", kept)
-    assert "other items" in run(model, "viewer1").stderr
+    assert "another model" in run(model, "viewer1").stderr
+
+
+def test_the_users_file_is_private_and_goes_with_its_model(tmp_path):
+    table, real, link = saved(tmp_path / "a.csv", ROWS[:200]), tmp_path / "a.gguf", tmp_path / "link.gguf"
+    link.symlink_to(real)
+    users = Path(tru_py.compile(table, link).histories)
+    assert users == tmp_path / "a.gguf.histories" and users.stat().st_mode & 0o777 == 0o600
+    assert tru_py.suggest(link, "viewer1") == tru_py.suggest(real, "viewer1")
+    users.chmod(0o644)
+    tru_py.compile(table, real)
+    assert users.stat().st_mode & 0o777 == 0o600
+    tru_py.compile(tru_py.Text("a b c d"), link, recipe="ct0")
+    assert not list(tmp_path.glob("*.histories"))
 
 
 def test_similar_items_share_a_genre(films, tmp_path):

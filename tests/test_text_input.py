@@ -19,7 +19,8 @@ from xopen import xopen
 import tru_py
 from tru_py.cli.main import tru
 from tru_py.core.errors import TruError
-from tru_py.reading import records, sources
+from tru_py.reading.formats import records
+from tru_py.reading.sources import source as sources
 from tru_py.tokenizing import encoding as encoder
 
 TEXT = prose(12)

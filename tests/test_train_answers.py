@@ -7,8 +7,8 @@ from short_runs import shrink_presets, write_questions
 import tru_py
 from tru_py import TruError
 from tru_py.core.holdback import split_corpus
-from tru_py.reading.files import expand
 from tru_py.reading.request import Reading
+from tru_py.reading.sources.paths import expand
 from tru_py.tokenizing.tokenizer import tokenizer_for
 from tru_py.training.answers import grade
 from tru_py.training.batches import UNSCORED, training_batch

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from tru_py.generation import Stream as Stream
     from tru_py.generation import generate as generate
     from tru_py.inspection.overview import inspect as inspect
-    from tru_py.reading.strings import Text as Text
+    from tru_py.reading.formats.strings import Text as Text
     from tru_py.scoring import Scorer as Scorer
     from tru_py.scoring import score as score
     from tru_py.storage.llama import load as load
@@ -53,7 +53,7 @@ _HOMES = {
     "Completer": "generation",
     "score": "scoring",
     "Scorer": "scoring",
-    "Text": "reading.strings",
+    "Text": "reading.formats.strings",
     "load": "storage.llama",
     "score_answers": "training.answers",
     "train": "training.trainer",

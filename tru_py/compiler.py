@@ -2,22 +2,24 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tru_py.certification.shipping import compile_input
 from tru_py.core.aliases import PathLike
 from tru_py.core.compiled import Compiled, Score
 from tru_py.core.errors import TruError
-from tru_py.core.histories import Histories
+from tru_py.core.histories import TABLE, Histories
+from tru_py.core.input import Input
 from tru_py.core.options import Options, parse_size
 from tru_py.core.progress import timed
 from tru_py.core.shards import spread_over
-from tru_py.reading.folders import Selection
+from tru_py.core.vocabulary import Vocabulary
+from tru_py.passes.sequence.histories.order import findings
 from tru_py.reading.inputs import listed, read_input
-from tru_py.reading.request import Input, Reading
-from tru_py.storage.histories import beside, write_histories
-from tru_py.storage.outputs import GGUF, HISTORIES, check_output, replacing
+from tru_py.reading.request import Reading
+from tru_py.storage.histories import write_histories
+from tru_py.storage.outputs import GGUF, HISTORIES, beside, check_output, replacing
 
 
 @dataclass(frozen=True)
@@ -44,9 +46,10 @@ def _write(read: Input, output: str, options: Options, sources: Sequence[Any]) -
     if not isinstance(read.data, Histories):
         return compile_input(read, output, options)
     check_output(beside(output), HISTORIES, sources)
+    tied = replace(read.data, vocabulary=Vocabulary({**read.data.vocabulary.entries, TABLE: read.digest}))
     with replacing(beside(output), HISTORIES) as scratch:
-        write_histories(read.data, scratch)
-        return compile_input(read, output, options)
+        write_histories(tied, scratch)
+        return compile_input(replace(read, data=tied), output, options)
 
 
 def compile(
@@ -60,6 +63,7 @@ def compile(
     columns: str | None = None,
     encoding: str | None = None,
     text_field: str | None = None,
+    where: str | Sequence[str] = (),
     attention: str = "dot",
     precision: str = "auto",
     scheduler: str | None = None,
@@ -74,10 +78,9 @@ def compile(
     a SciPy sparse matrix or a data frame. A `dry_run` only reads it, and needs no `output`.
     """
     options = Options(recipe, None if size is None else parse_size(size), attention, precision)
-    selection = Selection(tuple(listed(include)), tuple(listed(exclude)), no_ignore)
-    reading = Reading(
-        format, os.fspath(tokenizer) if tokenizer else None, columns, encoding, text_field, selection
-    )
+    patterns = tuple(listed(where)), tuple(listed(include)), tuple(listed(exclude))
+    named = os.fspath(tokenizer) if tokenizer else None
+    reading = Reading(format, named, columns, encoding, text_field, *patterns, no_ignore)
     sources = listed(inputs)
     if output is not None:
         check_output(output, GGUF, [*sources, tokenizer])
@@ -93,7 +96,7 @@ def compile(
         recipe=options.recipe,
         attention=options.attention,
         counts=read.counts,
-        notes=read.notes,
+        notes=(*read.notes, *(findings(read.data) if isinstance(read.data, Histories) else ())),
         files=read.files,
         skipped=read.skipped,
         shape=compiled.model.shape() if compiled else {},

@@ -12,9 +12,9 @@ from tru_py.core.model import Model
 from tru_py.metrics.likelihood import log_probabilities
 from tru_py.metrics.text import dtype_of, perplexity, text_model, window_size
 from tru_py.reading.documents import Document, read_documents
+from tru_py.reading.formats.strings import Text
 from tru_py.reading.inputs import listed
 from tru_py.reading.request import Reading
-from tru_py.reading.strings import Text
 from tru_py.reference.forward import Forward
 from tru_py.tokenizing.cuts import cut
 from tru_py.tokenizing.tokenizer import tokenizer_for

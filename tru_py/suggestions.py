@@ -21,7 +21,7 @@ from tru_py.core.wording import first_few, plural
 from tru_py.metrics.histories import only_candidates
 from tru_py.metrics.likeness import likeness_vectors
 from tru_py.metrics.next_item import NextItem
-from tru_py.storage.histories import beside, load_histories
+from tru_py.storage.histories import load_histories
 from tru_py.storage.llama import load
 from tru_py.tokenizing.words import FIRST_WORD, is_of_nodes, near_matches, node_names
 
@@ -125,7 +125,7 @@ class Suggester:
             found = read_input(listed(self._table), reading, vocabulary=self.model.vocabulary).data
             assert isinstance(found, Histories)
         elif self._path is not None:
-            found = load_histories(beside(self._path), self.model.vocabulary)
+            found = load_histories(self._path, self.model.vocabulary)
         else:
             raise TruError("a loaded model has no users; pass its path, or a table as `histories`")
         if lacked := np.count_nonzero(found.items < FIRST_WORD):

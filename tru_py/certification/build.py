@@ -24,11 +24,11 @@ from tru_py.certification.probes import run_probes
 from tru_py.core.compiled import Compiled
 from tru_py.core.corpus import Corpus
 from tru_py.core.histories import Histories
+from tru_py.core.input import Input
 from tru_py.core.links import Links
 from tru_py.core.model import Model
 from tru_py.core.options import Options
 from tru_py.core.threads import serial_blas
-from tru_py.reading.request import Input
 from tru_py.reference.forward import Forward
 from tru_py.storage.container import Container
 from tru_py.storage.llama import decode, encode

@@ -9,11 +9,11 @@ from tru_py.certification.verify import examine
 from tru_py.core.aliases import PathLike
 from tru_py.core.compiled import Compiled
 from tru_py.core.errors import TruError
+from tru_py.core.input import Input
 from tru_py.core.options import Options
 from tru_py.core.progress import stage
 from tru_py.core.threads import serial_blas
 from tru_py.passes.recipes import run_recipe
-from tru_py.reading.request import Input
 from tru_py.storage.container import write_container
 from tru_py.storage.parser import read_container
 

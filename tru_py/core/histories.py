@@ -11,6 +11,7 @@ from tru_py.core.corpus import Corpus
 from tru_py.core.prefixes import Prefixes
 from tru_py.core.vocabulary import Vocabulary
 
+TABLE = "tokenizer.tru.table"  # the digest of the rows, which ties a file of histories to its model
 REPEATING = 0.02  # items repeat where at least this share of the rows brings back an item of its history
 _SAMPLED_ROWS = 2_000_000  # that show whether they do
 

@@ -10,6 +10,14 @@ from gguf import Keys
 from tru_py.core.aliases import Array
 
 
+def chat_template(adds_start: bool) -> str:
+    """Chat programs hand the model the messages' text, and add no start token to a template's."""
+    return "{{ bos_token }}" * adds_start + (
+        "{% for message in messages %}{{ message['content'] }}"
+        "{% if not loop.last %}{{ '\\n' }}{% endif %}{% endfor %}"
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
     """`entries` maps GGUF keys to str, bool, int, float, lists of str or NumPy arrays."""
@@ -39,7 +47,11 @@ class Vocabulary:
         return np.insert(prompts, 0, self.start, axis=1) if self.adds_start else prompts
 
     def with_start(self, adds_start: bool) -> Self:
-        return replace(self, entries={**self.entries, Keys.Tokenizer.ADD_BOS: adds_start})
+        opening = {
+            Keys.Tokenizer.ADD_BOS: adds_start,
+            Keys.Tokenizer.CHAT_TEMPLATE: chat_template(adds_start),
+        }
+        return replace(self, entries={**self.entries, **opening})
 
     def __len__(self) -> int:
         return len(self.tokens)

@@ -10,6 +10,7 @@ import numpy as np
 
 from tru_py.certification.shipping import compile_input
 from tru_py.core.corpus import Corpus
+from tru_py.core.input import Input
 from tru_py.core.model import Model
 from tru_py.core.options import Options
 from tru_py.core.threads import serial_blas
@@ -21,7 +22,7 @@ from tru_py.passes.ct0.padding import pad
 from tru_py.passes.ct0.recipe import WIDTH, Variant, factorise, stack
 from tru_py.passes.ct0.rope import back_mass
 from tru_py.reading.inputs import read_input
-from tru_py.reading.request import Input, Reading
+from tru_py.reading.request import Reading
 from tru_py.storage.container import write_container
 from tru_py.storage.llama import encode, load
 from tru_py.tokenizing.tokenizer import tokenizer_for

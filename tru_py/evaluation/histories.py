@@ -1,6 +1,6 @@
 """`tru eval histories`: each user's next item, from the written file and by the usual recommenders."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,11 +19,11 @@ from tru_py.metrics.histories import TOP, answer_ranks, hits, ndcg
 from tru_py.metrics.next_item import NextItem
 from tru_py.metrics.ranking import Estimate, bootstrap
 from tru_py.passes.sequence.histories.order import has_order, shuffled
-from tru_py.reading.histories import histories_input
+from tru_py.reading.columns.times import moment_among
 from tru_py.reading.inputs import listed, read_input
 from tru_py.reading.request import Reading
-from tru_py.reading.times import moment_among
 from tru_py.storage.outputs import GGUF, check_output
+from tru_py.tokenizing.nodes import histories_input
 from tru_py.tokenizing.words import node_names
 
 MAX_SCORES = 2**30  # users × items; past it, evenly spaced users are tested
@@ -69,12 +69,15 @@ def evaluate_histories(
     output: PathLike | None = None,
     columns: str | None = None,
     encoding: str | None = None,
+    where: str | Sequence[str] = (),
 ) -> HistoryEvaluation:
     """Compile the earlier rows, and rank each user's next. The options are those of `tru eval histories`."""
     options = Options(recipe, None if size is None else parse_size(size))
     if output is not None:
         check_output(output, GGUF, listed(inputs))
-    read = read_input(listed(inputs), Reading("histories", columns=columns, encoding=encoding))
+    read = read_input(
+        listed(inputs), Reading("histories", columns=columns, encoding=encoding, where=tuple(listed(where)))
+    )
     histories = read.data
     assert isinstance(histories, Histories)
     notes, items = list(read.notes), read.counts["items"]

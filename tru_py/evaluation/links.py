@@ -1,6 +1,6 @@
 """`tru eval links`: a model of the earlier links, and the heuristics, on the later ones."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +10,7 @@ import polars as pl
 from tru_py.core.aliases import PathLike
 from tru_py.core.errors import TruError
 from tru_py.core.holdback import split_links
+from tru_py.core.input import Input
 from tru_py.core.links import Links
 from tru_py.core.options import Options, parse_size
 from tru_py.core.progress import stage
@@ -24,9 +25,9 @@ from tru_py.passes.ct0.mix import TWO_HOP
 from tru_py.passes.ct0.recipe import factorise
 from tru_py.passes.ct0.spine import target_side
 from tru_py.reading.inputs import listed, read_input
-from tru_py.reading.links import graph_vocabulary, links_input
-from tru_py.reading.request import Input, Reading
+from tru_py.reading.request import Reading
 from tru_py.storage.outputs import GGUF, check_output
+from tru_py.tokenizing.nodes import graph_vocabulary, links_input
 from tru_py.tokenizing.words import FIRST_WORD, node_names
 
 CT0_RANK = 16  # the better of the two that upstream ran
@@ -42,9 +43,13 @@ class LinkEvaluation:
     rows: Mapping[str, Mapping[str, Estimate]]
 
 
-def read_graph(inputs: Any, columns: str | None, encoding: str | None) -> tuple[Links, tuple[str, ...]]:
+def read_graph(
+    inputs: Any, columns: str | None, encoding: str | None, where: str | Sequence[str] = ()
+) -> tuple[Links, tuple[str, ...]]:
     """The links, each of weight 1, and how they were read."""
-    read = read_input(listed(inputs), Reading("links", columns=columns, encoding=encoding))
+    read = read_input(
+        listed(inputs), Reading("links", columns=columns, encoding=encoding, where=tuple(listed(where)))
+    )
     assert isinstance(read.data, Links)
     return replace(read.data, weights=np.ones(len(read.data))), read.notes
 
@@ -110,12 +115,13 @@ def evaluate_links(
     output: PathLike | None = None,
     columns: str | None = None,
     encoding: str | None = None,
+    where: str | Sequence[str] = (),
 ) -> LinkEvaluation:
     """Compile the first 90% of the links and test on the rest. The options are those of `tru eval links`."""
     options = Options(recipe, None if size is None else parse_size(size))
     if output is not None:
         check_output(output, GGUF, listed(inputs))
-    links, notes = read_graph(inputs, columns, encoding)
+    links, notes = read_graph(inputs, columns, encoding, where)
     if not 0 < until <= 1 or (until < 1 and not links.timed):
         raise TruError("--until is a share above 0 and up to 1, of links that have times")
     links = links.select(links.sources != links.targets)

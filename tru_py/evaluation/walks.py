@@ -1,6 +1,6 @@
 """`tru eval walks`: the next node of held-out walks, through the full forward and by simpler models."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from tru_py.core.aliases import Array, PathLike
 from tru_py.core.corpus import Corpus
 from tru_py.core.errors import TruError
 from tru_py.core.histories import Histories
+from tru_py.core.input import Input
 from tru_py.core.links import Links
 from tru_py.core.options import Options, parse_size
 from tru_py.core.progress import stage
@@ -19,9 +20,9 @@ from tru_py.evaluation.written import written_model
 from tru_py.metrics.ranking import Estimate, bootstrap
 from tru_py.metrics.walks import FULL, MAX_LOSS, known_steps, step_outcomes
 from tru_py.reading.inputs import listed, read_input
-from tru_py.reading.request import Input, Reading
-from tru_py.reading.walks import walks_input
+from tru_py.reading.request import Reading
 from tru_py.storage.outputs import GGUF, check_output
+from tru_py.tokenizing.nodes import walks_input
 from tru_py.tokenizing.words import END, FIRST_WORD, UNKNOWN, node_names
 
 SAMPLED_STEPS = 8  # of a walk that is drawn from links
@@ -87,12 +88,17 @@ def evaluate_walks(
     format: str | None = None,
     columns: str | None = None,
     encoding: str | None = None,
+    where: str | Sequence[str] = (),
 ) -> WalkEvaluation:
     """Compile nine tenths of the walks and test on the rest. The options are those of `tru eval walks`."""
     options, rng = Options(recipe, None if size is None else parse_size(size)), np.random.default_rng(seed)
     if output is not None:
         check_output(output, GGUF, listed(inputs))
-    read = read_input(listed(inputs), Reading(format, columns=columns, encoding=encoding), of_nodes=True)
+    read = read_input(
+        listed(inputs),
+        Reading(format, columns=columns, encoding=encoding, where=tuple(listed(where))),
+        of_nodes=True,
+    )
     data = read.data.corpus() if isinstance(read.data, Histories) else read.data
     ids = sample_walks(data, rng) if isinstance(data, Links) else data.ids
     training, walks = _split(ids, node_names(data.vocabulary), rng)

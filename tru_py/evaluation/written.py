@@ -5,9 +5,9 @@ from pathlib import Path
 
 from tru_py.certification.shipping import compile_input
 from tru_py.core.aliases import PathLike
+from tru_py.core.input import Input
 from tru_py.core.model import Model
 from tru_py.core.options import Options
-from tru_py.reading.request import Input
 from tru_py.storage.llama import load
 
 

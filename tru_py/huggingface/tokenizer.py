@@ -8,7 +8,7 @@ from gguf import Keys, TokenType
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 
 from tru_py.core.model import Model
-from tru_py.core.vocabulary import Vocabulary
+from tru_py.core.vocabulary import Vocabulary, chat_template
 from tru_py.tokenizing.bpe import BytePairTokenizer
 from tru_py.tokenizing.tokenizer import tokenizer_for
 from tru_py.tokenizing.words import UNKNOWN
@@ -31,17 +31,19 @@ def _words(vocabulary: Vocabulary) -> Tokenizer:
     tokenizer = Tokenizer(models.Unigram([(token, -1.0) for token in vocabulary.tokens], UNKNOWN))
     spaces = normalizers.Replace(Regex(r"[\s\x1c-\x1f▁]+"), " ")
     tokenizer.normalizer = normalizers.Sequence([spaces, normalizers.Strip()])
-    tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizers.Metaspace(split=False), decoders.Metaspace()
+    tokenizer.pre_tokenizer = pre_tokenizers.Metaspace(split=False)
+    tokenizer.decoder = decoders.Metaspace(prepend_scheme="never")  # a continuation keeps its first space
     return tokenizer
 
 
 def _opening(vocabulary: Vocabulary) -> dict[str, Any]:
     """As JSON, since the library's template language cannot name a token with a space or a colon."""
-    start = [{"SpecialToken": {"id": "start", "type_id": 0}}] * vocabulary.adds_start
+    text = vocabulary.tokens[vocabulary.start]  # transformers.js looks a special token up by its id
+    start = [{"SpecialToken": {"id": text, "type_id": 0}}] * vocabulary.adds_start
     first, second = ({"Sequence": {"id": name, "type_id": 0}} for name in "AB")
-    token = {"id": "start", "ids": [vocabulary.start], "tokens": [vocabulary.tokens[vocabulary.start]]}
+    token = {"id": text, "ids": [vocabulary.start], "tokens": [text]}
     templates = {"single": [*start, first], "pair": [*start, first, second]}
-    return {"type": "TemplateProcessing", **templates, "special_tokens": {"start": token}}
+    return {"type": "TemplateProcessing", **templates, "special_tokens": {text: token}}
 
 
 def tokenizer_json(vocabulary: Vocabulary) -> dict[str, Any]:
@@ -67,5 +69,6 @@ def tokenizer_config(model: Model) -> dict[str, Any]:
         "model_max_length": model.context_length,
         "model_input_names": ["input_ids", "attention_mask"],
         "clean_up_tokenization_spaces": False,
-        "chat_template": vocabulary.entries.get(Keys.Tokenizer.CHAT_TEMPLATE),
+        "chat_template": chat_template(vocabulary.adds_start),
+        "padding_side": "left",
     }

@@ -1,1 +1,1 @@
-"""Reading users' files into corpora and links."""
+"""Reading users' files as text, links, walks or histories."""

@@ -8,12 +8,12 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-from tru_py.reading.fields import record_text, text_records
-from tru_py.reading.files import codec, expand
+from tru_py.reading.formats.fields import record_text, text_records
+from tru_py.reading.formats.opening import object_tables, require_field, text_table
+from tru_py.reading.formats.table import Table
 from tru_py.reading.request import Reading
-from tru_py.reading.sources import Source, StandardInput
-from tru_py.reading.table import Table
-from tru_py.reading.tables import object_table, require_field, text_table
+from tru_py.reading.sources.paths import codec, expand
+from tru_py.reading.sources.source import Source, StandardInput
 from tru_py.tokenizing.base import END_MARK
 
 _MARK = re.compile(f"({re.escape(END_MARK)}\n?)")
@@ -26,26 +26,13 @@ class Document:
     chunks: Iterable[str]  # to be read before the next document is asked for
 
 
-def _whole_lines(chunks: Iterable[str]) -> Iterator[str]:
-    """The same text, cut only after line breaks."""
-    held: list[str] = []
-    for chunk in chunks:
-        lines, line_break, rest = chunk.rpartition("\n")
-        if line_break:
-            yield "".join([*held, lines, line_break])
-            held = []
-        held.append(rest)
-    if any(held):
-        yield "".join(held)
-
-
 def _lines_of(text: str) -> list[str]:
     return text.removesuffix("\n").split("\n")
 
 
 def _lines(source: Source) -> Iterator[Iterable[Document]]:
     first = 1
-    for lines in map(_lines_of, _whole_lines(source.chunks())):
+    for lines in map(_lines_of, source.whole_lines()):
         yield (Document(source.name, number, [line]) for number, line in enumerate(lines, first))
         first += len(lines)
 
@@ -53,7 +40,7 @@ def _lines(source: Source) -> Iterator[Iterable[Document]]:
 def _between_marks(source: Source) -> Iterator[tuple[tuple[int, int], str]]:
     """Each piece of text, after its document's number and first line. Blank documents are left out."""
     number, first, line, blank, begun = 0, 1, 1, "", False
-    for block in _whole_lines(source.chunks()):
+    for block in source.whole_lines():
         for index, part in enumerate(_MARK.split(block)):
             line += part.count("\n")
             if index % 2:
@@ -84,7 +71,7 @@ def read_documents(inputs: list[Any], reading: Reading, lines: bool) -> Iterator
             continue
         found = expand([given], reading)
         opened = found.each(lambda source: (source, text_table(source, reading)))
-        tables = list(map(object_table, found.objects))
+        tables = object_tables(found, reading)
         require_field([*tables, *(table for _, table in opened if table)], reading)
         for source, table in opened:
             if table:

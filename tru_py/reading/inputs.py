@@ -6,13 +6,14 @@ from typing import Any
 from tru_py.core import known_links
 from tru_py.core.aliases import PathLike
 from tru_py.core.errors import TruError
+from tru_py.core.input import Input
 from tru_py.core.options import FORMATS
 from tru_py.core.vocabulary import Vocabulary
-from tru_py.reading.files import expand
-from tru_py.reading.formats import choose_format, survey
-from tru_py.reading.headers import names_histories
-from tru_py.reading.request import Input, Reading
-from tru_py.reading.tables import object_table, open_table
+from tru_py.reading.columns.requests import implied_format
+from tru_py.reading.formats.opening import object_tables, open_table
+from tru_py.reading.kinds import choose_format, linked_notes, survey
+from tru_py.reading.request import Reading
+from tru_py.reading.sources.paths import expand
 from tru_py.reading.text import read_text
 from tru_py.tokenizing.words import is_of_nodes
 
@@ -31,7 +32,7 @@ def _asked_format(reading: Reading, vocabulary: Vocabulary | None) -> str | None
         return reading.format or "text"
     if vocabulary is not None and known_links.is_of_items(vocabulary):
         return "histories"
-    return ("histories" if names_histories(reading.columns) else "links") if reading.columns else None
+    return implied_format(reading.columns)
 
 
 def read_input(
@@ -46,8 +47,12 @@ def read_input(
     With `of_nodes`, lines of words are walks. With a graph's vocabulary, users and items are one graph too.
     """
     asked, found = _asked_format(reading, vocabulary), expand(sources, reading, output)
-    seen, objects = survey(found, replace(reading, format=asked)), list(map(object_table, found.objects))
-    kind = choose_format(found, seen, objects, asked)
+    seen, objects = survey(found, replace(reading, format=asked)), object_tables(found, reading)
+    if notes := linked_notes(found, seen) if asked == "links" else []:
+        from tru_py.reading.formats.notes import notes_table
+
+        objects.append(notes_table(notes))
+    kind = "links" if notes else choose_format(found, seen, objects, asked)
     if vocabulary is not None and known_links.KEY in vocabulary.entries:
         kind = {"text": "walks", "histories": "links"}.get(kind, kind)
     kind = "walks" if of_nodes and kind == "text" else kind
@@ -63,6 +68,6 @@ def read_input(
 
     opened = {source: table for source, (table, held) in seen.items() if held == kind and not asked}
     forced = replace(reading, format=kind)
-    tables = found.each(lambda source: opened.get(source) or open_table(source, forced))
+    tables = [] if notes else found.each(lambda source: opened.get(source) or open_table(source, forced))
     read = {"links": read_links, "walks": read_walks, "histories": read_histories}[kind]
     return found.accounted(read([*filter(None, tables), *objects], reading, vocabulary))

@@ -5,15 +5,16 @@ import polars as pl
 
 from tru_py.core.aliases import Array
 from tru_py.core.errors import TruError
-from tru_py.core.known_links import with_known_links
+from tru_py.core.input import Input
 from tru_py.core.links import Links
 from tru_py.core.vocabulary import Vocabulary
 from tru_py.core.wording import left_out, plural
-from tru_py.reading.nodes import as_tokens, content_digest
-from tru_py.reading.request import Input, Reading
-from tru_py.reading.rows import read_rows
-from tru_py.reading.table import Table, notes_of, subject
-from tru_py.tokenizing.words import FIRST_WORD, node_vocabulary
+from tru_py.reading.columns.cells import as_names
+from tru_py.reading.columns.rows import read_rows
+from tru_py.reading.formats.table import Table, notes_of, subject
+from tru_py.reading.request import Reading
+from tru_py.tokenizing.nodes import as_tokens, graph_vocabulary, links_input
+from tru_py.tokenizing.words import FIRST_WORD
 
 
 def _order(frame: pl.DataFrame, sources: Array, targets: Array) -> Array:
@@ -24,21 +25,9 @@ def _order(frame: pl.DataFrame, sources: Array, targets: Array) -> Array:
     return keys.select(pl.arg_sort_by("pair", "weight")).to_series().to_numpy()
 
 
-def links_input(links: Links, names: pl.Series, notes: tuple[str, ...] = ()) -> Input:
-    counts = {"nodes": len(names), "links": len(links)}
-    if loops := int(np.count_nonzero(links.sources == links.targets)):
-        counts["self_loops"] = loops
-    digest = content_digest(names, links.sources, links.targets, links.weights, np.array([links.timed]))
-    return Input("links", links, digest, counts, notes)
-
-
-def graph_vocabulary(names: pl.Series, sources: Array, targets: Array) -> Vocabulary:
-    return with_known_links(node_vocabulary(names.to_list()), sources, targets)
-
-
 def read_links(tables: list[Table], reading: Reading, vocabulary: Vocabulary | None) -> Input:
     """With `vocabulary`, only links between its nodes are kept."""
-    frame, nodes = read_rows(tables, reading, of_histories=False)
+    frame, nodes = read_rows(tables, reading, of_histories=False, whole=vocabulary is None)
     frame, notes = frame if "weight" in frame else frame.with_columns(weight=1.0), notes_of(tables)
     if empty := frame["weight"].null_count():
         notes.append(f"{plural(empty, 'empty weight')} read as 1")
@@ -46,7 +35,7 @@ def read_links(tables: list[Table], reading: Reading, vocabulary: Vocabulary | N
     notes += left_out(len(frame) - len(usable), "link(s) of weight 0 or less")
     if usable.is_empty():
         raise TruError(f"{subject(tables)} holds no usable link: every weight is 0 or less")
-    declared = pl.Series(nodes, dtype=pl.String).str.strip_chars().str.normalize("NFC")
+    declared = as_names(pl.Series(nodes, dtype=pl.String))
     names, ids, on_names = as_tokens(pl.concat([usable["source"], usable["target"], declared]), vocabulary)
     starts, ends = ids[: 2 * len(usable)].reshape(2, -1)
     order = _order(usable, starts, ends)

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from tru_py.core.aliases import PathLike
 from tru_py.core.errors import TruError
-from tru_py.reading.files import expand
-from tru_py.reading.layout import SEPARATORS, split_rows
+from tru_py.reading.formats.layout import SEPARATORS, split_rows
 from tru_py.reading.request import Reading
+from tru_py.reading.sources.paths import expand
 
 _HEADERS = {"source", "sources", "from", "node", "nodes", "name", "id", "user", "users", "user_id", "userid"}
 

@@ -4,29 +4,31 @@ import tempfile
 from collections.abc import Iterator
 
 from tru_py.core.errors import TruError
+from tru_py.core.input import Input
 from tru_py.core.progress import stage
 from tru_py.core.vocabulary import Vocabulary
-from tru_py.core.wording import first_few, left_out
-from tru_py.reading.fields import record_text, text_records
-from tru_py.reading.files import Found
-from tru_py.reading.request import Input, Reading
-from tru_py.reading.sources import Source, Unusable
-from tru_py.reading.table import Table, notes_of
-from tru_py.reading.tables import object_table, require_field, text_table
+from tru_py.core.wording import first_few
+from tru_py.reading.formats.fields import record_text, text_records
+from tru_py.reading.formats.opening import object_tables, require_field, text_table
+from tru_py.reading.formats.table import Table, notes_of
+from tru_py.reading.request import Reading
+from tru_py.reading.sources.paths import Found
+from tru_py.reading.sources.source import Source, Unusable
 from tru_py.tokenizing import encoding
 from tru_py.tokenizing.borrowing import borrowed_vocabulary
 from tru_py.tokenizing.spool import Spool
 
 
 def _documents(table: Table, named: str | None) -> Iterator[list[str]]:
-    used, blank = dict[str, None](), 0
+    used: dict[str, None] = {}
     for _, record, fields in text_records(table, named):
         text = record_text(record, fields)
-        used, blank = used | dict.fromkeys(fields), blank + (not text.strip())
+        used |= dict.fromkeys(fields)
+        table.left_out["empty record"] += not text.strip()
         yield [text]
     unused = [field for field in table.header if field not in used]
     table.notes.insert(0, f"{table.kind}, with the text in {first_few(list(used), 8)}")
-    table.notes.extend([f"unused: {first_few(unused, 8)}"] * bool(unused) + left_out(blank, "empty record"))
+    table.notes.extend([f"unused: {first_few(unused, 8)}"] * bool(unused))
 
 
 def _add_file(source: Source, reading: Reading, spool: Spool) -> Table | None:
@@ -39,7 +41,7 @@ def _add_file(source: Source, reading: Reading, spool: Spool) -> Table | None:
 def _fill(spool: Spool, found: Found, reading: Reading) -> list[str]:
     """Return notes on the records that were read."""
     tables = [table for table in found.each(lambda source: _add_file(source, reading, spool)) if table]
-    for table in map(object_table, found.objects):
+    for table in object_tables(found, reading):
         spool.add(_documents(table, reading.text_field))
         tables.append(table)
     if not spool.size:

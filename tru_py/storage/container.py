@@ -14,7 +14,7 @@ import numpy as np
 from gguf import GGUFValueType as Value
 
 from tru_py.core.aliases import PathLike
-from tru_py.storage.outputs import GGUF, replacing
+from tru_py.storage.outputs import GGUF, remove_histories, replacing
 from tru_py.storage.tensors import Tensor
 
 NUMBER_TYPES: dict[Value, np.dtype[Any]] = {
@@ -99,3 +99,4 @@ def write_container(
         _write(container, scratch)
         if check:
             check(scratch)
+    remove_histories(path)

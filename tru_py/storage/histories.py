@@ -12,25 +12,23 @@ from pydantic import BaseModel, NonNegativeInt, ValidationError
 
 from tru_py.core.aliases import PathLike
 from tru_py.core.errors import TruError
-from tru_py.core.histories import Histories
+from tru_py.core.histories import TABLE, Histories
 from tru_py.core.vocabulary import Vocabulary
-from tru_py.storage.outputs import HISTORIES
+from tru_py.storage.outputs import HISTORIES, beside
 
 _SIGNATURE = HISTORIES.signature
 
 
 class _Header(BaseModel):
-    tokens: str  # the digest of the model's tokens, without which the ids mean nothing
+    tokens: str  # the digest of the model's tokens and table
     users: list[str]
     lengths: list[NonNegativeInt]
 
 
-def beside(model: PathLike) -> str:
-    return os.fspath(model) + ".histories"
-
-
 def _digest(vocabulary: Vocabulary) -> str:
-    return hashlib.sha256("\0".join(vocabulary.tokens).encode()).hexdigest()
+    """Models of format version 1 do not name their table."""
+    table = [vocabulary.entries[TABLE]] if TABLE in vocabulary.entries else []
+    return hashlib.sha256("\0".join([*vocabulary.tokens, *table]).encode()).hexdigest()
 
 
 def write_histories(histories: Histories, path: Path) -> None:
@@ -42,7 +40,8 @@ def write_histories(histories: Histories, path: Path) -> None:
         file.write(histories.items.astype("<i4").tobytes())
 
 
-def load_histories(path: PathLike, vocabulary: Vocabulary) -> Histories:
+def load_histories(model: PathLike, vocabulary: Vocabulary) -> Histories:
+    path = next(filter(os.path.isfile, (beside(model), f"{model}.histories")), beside(model))
     advice = "compile again, or name a table of users and items with --histories"
     if not os.path.isfile(path):
         raise TruError(f"the model's users are kept in {path}, which is missing; {advice}")
@@ -55,7 +54,7 @@ def load_histories(path: PathLike, vocabulary: Vocabulary) -> Histories:
     except ValidationError as error:
         raise TruError(f"{path} is damaged; {advice}") from error
     if header.tokens != _digest(vocabulary):
-        raise TruError(f"{path} belongs to a model of other items; {advice}")
+        raise TruError(f"{path} belongs to another model; {advice}")
     items = np.frombuffer(body, "<i4", len(body) // 4).astype(np.int32)
     whole = 4 * sum(header.lengths) == len(body) > 0 and len(set(header.users)) == len(header.lengths) == len(
         header.users

@@ -16,6 +16,7 @@ from tru_py.core.errors import TruError
 class FileKind:
     name: str
     signature: bytes  # a regular expression for the file's first bytes
+    private: bool = False  # whether only its owner may read it
 
 
 GGUF = FileKind("a GGUF model", rb"GGUF[\x01-\x1f]\0\0\0")
@@ -27,7 +28,7 @@ SETTINGS = FileKind("a JSON object", rb"\s*\{")
 SUGGESTIONS = FileKind(
     "a list of suggestions", rb'source,rank,target,(probability|similarity)\r?\n|\[\{"source": .*"walk": '
 )
-HISTORIES = FileKind("a file of histories that tru wrote", b"tru histories 1\n")
+HISTORIES = FileKind("a file of histories that tru wrote", b"tru histories 1\n", private=True)
 _HEAD = 1 << 16  # bytes
 
 
@@ -60,19 +61,35 @@ def replacing(output: PathLike, kind: FileKind) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `output` when the block ends without an error."""
     target = Path(output).resolve()
     scratch = target.with_name(f".{secrets.token_hex(6)}.partial{target.suffix}")
+    kept = 0o600 if kind.private else target.stat().st_mode if target.exists() else None
     try:
+        scratch.touch(0o666 if kept is None else 0o600, exist_ok=False)
         yield scratch
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
         _check_kind(output, kind)
-        if target.exists():
-            scratch.chmod(target.stat().st_mode)
+        if kept is not None:
+            scratch.chmod(kept)
         scratch.replace(target)
     except OSError as error:
         raise TruError(f"cannot write {output}: {error.strerror or 'the disk is full'}") from error
     finally:
         if scratch.exists():
             scratch.unlink()
+
+
+def beside(model: PathLike) -> str:
+    """The file of a model's histories. It lies beside the model itself, and not beside a link to it."""
+    return (os.path.realpath(model) if os.path.islink(model) else os.fspath(model)) + ".histories"
+
+
+def remove_histories(model: PathLike) -> None:
+    """They belong to the model that was at this path. Release 0.1.0 kept them beside a link to it."""
+    for path in {beside(model), f"{model}.histories"}:
+        with suppress(TruError):
+            if os.path.isfile(path) and not os.path.islink(path):
+                _check_kind(path, HISTORIES)
+                os.remove(path)
 
 
 @contextmanager

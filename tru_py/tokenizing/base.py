@@ -11,12 +11,6 @@ from tru_py.core.vocabulary import Vocabulary
 END_MARK = "<|endoftext|>"
 START_NAME = "<|tru_start|>"  # in no corpus; transformers takes neither a space nor a colon here
 
-# Chat programs hand the model the messages' text and nothing else.
-CHAT_TEMPLATE = (
-    "{% for message in messages %}{{ message['content'] }}"
-    "{% if not loop.last %}{{ '\\n' }}{% endif %}{% endfor %}"
-)
-
 
 class Tokenizer(ABC):
     """Gives the ids that llama.cpp gives for the same vocabulary."""

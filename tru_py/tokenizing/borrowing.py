@@ -12,7 +12,7 @@ from tru_py.core.errors import TruError
 from tru_py.core.vocabulary import Vocabulary
 from tru_py.storage.llama import stored_vocabulary
 from tru_py.storage.parser import read_container
-from tru_py.tokenizing.base import CHAT_TEMPLATE, END_MARK
+from tru_py.tokenizing.base import END_MARK
 from tru_py.tokenizing.bpe import SPLITS, BytePairTokenizer, bpe_vocabulary
 
 GPT_2 = "openai-community/gpt2"  # on the Hugging Face hub
@@ -82,7 +82,7 @@ def _from_gguf(path: str) -> Vocabulary:
     }
     # llama.cpp adds a start token to these rules unless the file says otherwise.
     implied = str(kept.get(Keys.Tokenizer.PRE)) in ("llama-bpe", "llama3", "llama-v3", "lfm2")
-    return Vocabulary({Keys.Tokenizer.ADD_BOS: implied, **kept, Keys.Tokenizer.CHAT_TEMPLATE: CHAT_TEMPLATE})
+    return Vocabulary(kept).with_start(bool(kept.get(Keys.Tokenizer.ADD_BOS, implied)))
 
 
 def _held(value: Any) -> bool:

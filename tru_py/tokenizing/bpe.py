@@ -11,8 +11,8 @@ from gguf import Keys, TokenType
 
 from tru_py.core.aliases import Array
 from tru_py.core.errors import TruError
-from tru_py.core.vocabulary import Vocabulary
-from tru_py.tokenizing.base import CHAT_TEMPLATE, Tokenizer
+from tru_py.core.vocabulary import Vocabulary, chat_template
+from tru_py.tokenizing.base import Tokenizer
 from tru_py.tokenizing.cuts import cut
 
 _LLAMA_3 = (
@@ -67,7 +67,7 @@ def bpe_vocabulary(
             names.EOS_ID: end,
             names.ADD_BOS: False,
             names.ADD_EOS: False,
-            names.CHAT_TEMPLATE: CHAT_TEMPLATE,
+            names.CHAT_TEMPLATE: chat_template(False),
         }
     )
 

@@ -11,8 +11,8 @@ import numpy as np
 from gguf import Keys, TokenType
 
 from tru_py.core.aliases import Array
-from tru_py.core.vocabulary import Vocabulary
-from tru_py.tokenizing.base import CHAT_TEMPLATE, END_MARK, START_NAME, Tokenizer
+from tru_py.core.vocabulary import Vocabulary, chat_template
+from tru_py.tokenizing.base import END_MARK, START_NAME, Tokenizer
 from tru_py.tokenizing.charsmap import character_map
 
 PADDING, END, UNKNOWN, START = range(4)  # transformers takes id 2 for the unknown word, whatever a file says
@@ -60,7 +60,7 @@ def _vocabulary(reserved: Mapping[str, TokenType], words: Iterable[str], **more:
             names.ADD_EOS: False,
             names.ADD_PREFIX: True,
             names.REMOVE_EXTRA_WS: True,
-            names.CHAT_TEMPLATE: CHAT_TEMPLATE,
+            names.CHAT_TEMPLATE: chat_template(True),
             **{key: PADDING for token, key in _INFILL.items() if token in tokens},
             **more,
         }

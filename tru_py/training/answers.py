@@ -11,8 +11,8 @@ import numpy as np
 from tru_py.core.aliases import Array, PathLike
 from tru_py.core.model import Model
 from tru_py.core.threads import evenly
-from tru_py.reading.files import expand
 from tru_py.reading.request import Reading
+from tru_py.reading.sources.paths import expand
 from tru_py.reference.forward import Forward
 from tru_py.reference.sampling import Sampling, sample_tokens
 from tru_py.storage.llama import load

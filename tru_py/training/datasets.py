@@ -10,11 +10,12 @@ from tru_py.core.corpus import Corpus
 from tru_py.core.errors import TruError
 from tru_py.core.histories import Histories
 from tru_py.core.holdback import held_runs, split_corpus
+from tru_py.core.input import Input
 from tru_py.core.links import Links
 from tru_py.core.vocabulary import Vocabulary
-from tru_py.reading.files import expand
 from tru_py.reading.inputs import read_input
-from tru_py.reading.request import Input, Reading
+from tru_py.reading.request import Reading
+from tru_py.reading.sources.paths import expand
 from tru_py.reading.text import read_text
 from tru_py.tokenizing.tokenizer import tokenizer_for
 from tru_py.training.batches import Batch, Examples, Split, Windows, validation_batches

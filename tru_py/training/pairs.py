@@ -7,13 +7,13 @@ import numpy as np
 
 from tru_py.core.errors import TruError
 from tru_py.core.wording import first_few
-from tru_py.reading.fields import record_text, text_records
-from tru_py.reading.files import Found
-from tru_py.reading.formats import survey
+from tru_py.reading.formats.fields import record_text, text_records
+from tru_py.reading.formats.opening import object_tables, open_table
+from tru_py.reading.formats.table import Record, Table
+from tru_py.reading.kinds import survey
 from tru_py.reading.request import Reading
-from tru_py.reading.sources import Source, Unusable
-from tru_py.reading.table import Record, Table
-from tru_py.reading.tables import object_table, open_table
+from tru_py.reading.sources.paths import Found
+from tru_py.reading.sources.source import Source, Unusable
 from tru_py.tokenizing.base import Tokenizer
 from tru_py.training.batches import Example
 
@@ -55,6 +55,6 @@ def read_pairs(found: Found, reading: Reading) -> list[Pair]:
 
     survey(found, reading)
     of_files = found.each(pairs_in)
-    if not (pairs := sorted(chain(*of_files, *map(pairs_of, map(object_table, found.objects))))):
+    if not (pairs := sorted(chain(*of_files, *map(pairs_of, object_tables(found, reading))))):
         raise TruError("--sft needs records with a prompt and an answer, and the input holds none")
     return pairs

@@ -9,7 +9,6 @@ from typing import Any
 
 from tru_py.core.aliases import PathLike
 from tru_py.core.errors import TruError
-from tru_py.reading.folders import Selection
 from tru_py.reading.inputs import listed
 from tru_py.reading.request import Reading
 from tru_py.storage.outputs import GGUF, PLOT, check_output
@@ -55,6 +54,7 @@ def train(
     weight_decay: float | None = None,
     seed: int = 0,
     device: str = "auto",
+    where: str | Sequence[str] = (),
     include: str | Sequence[str] = (),
     exclude: str | Sequence[str] = (),
     no_ignore: bool = False,
@@ -80,10 +80,9 @@ def train(
     given: dict[str, Any] = {"steps": steps, "attention": attention, "batch": batch, "rate": rate}
     given |= {"dropout": dropout, "table_dropout": embedding_dropout, "weight_decay": weight_decay}
     settings = replace(chosen.settings, seed=seed, **{name: v for name, v in given.items() if v is not None})
-    selection = Selection(tuple(listed(include)), tuple(listed(exclude)), no_ignore)
-    reading = Reading(
-        format, os.fspath(tokenizer) if tokenizer else chosen.tokenizer, None, encoding, text_field, selection
-    )
+    patterns = tuple(listed(where)), tuple(listed(include)), tuple(listed(exclude))
+    named = os.fspath(tokenizer) if tokenizer else chosen.tokenizer
+    reading = Reading(format, named, None, encoding, text_field, *patterns, no_ignore)
     vocabulary = None if start is None else start.model.vocabulary
     request = DataRequest(sources, valid, reading, output, chosen.shape.context, vocabulary)
     dataset = pair_dataset(request) if sft else text_dataset(request)

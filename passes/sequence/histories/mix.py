@@ -50,7 +50,8 @@ class FittedMix:
     exponents: Mapping[str, float]  # by table
 
     def _of(self, names: Iterable[str]) -> Array:
-        return np.array([self.weights[name] for name in names], np.float32)
+        """The whole table may have a feature that its rest lacked, as when only held-back ratings differ."""
+        return np.array([self.weights.get(name, WEIGHTS[name].start) for name in names], np.float32)
 
     def sum(self, columns: Mapping[str, Array]) -> Array:
         return (np.column_stack(list(columns.values())) @ self._of(columns)).astype(np.float32)

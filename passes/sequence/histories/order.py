@@ -43,8 +43,24 @@ def _recurrences(histories: Histories) -> int:
     return int(counts @ (counts - 1))
 
 
+def _times_differ(histories: Histories) -> bool:
+    return histories.times is not None and bool(np.diff(histories.times)[histories.ages[:-1] > 0].any())
+
+
 def has_order(histories: Histories) -> bool:
-    if histories.times is not None and np.diff(histories.times)[histories.ages[:-1] > 0].any():
+    if _times_differ(histories):
         return True
     sample = histories.sample()
     return not _is_sorted(sample) and _recurrences(sample) > ORDERED * _recurrences(shuffled(sample))
+
+
+def findings(histories: Histories) -> tuple[str, str]:
+    """Lines for the summary on what the recipe makes of the table."""
+    if not has_order(histories):
+        order = "no order: a history is a set"
+    else:
+        order = f"ordered by {'time' if _times_differ(histories) else 'the rows'}: recent items count most"
+    again = f"{histories.sample().returns.mean():.1%} of the rows bring back an item of their user"
+    if histories.repeats:
+        return order, f"items repeat: {again}, so a user's own items are suggested too"
+    return order, f"items do not repeat: {again}, so a user's own items are left out"

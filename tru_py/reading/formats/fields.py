@@ -3,29 +3,26 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import Any
 
 from tru_py.core.errors import TruError
 from tru_py.core.wording import first_few
-from tru_py.reading.files import SMALL_PART
-from tru_py.reading.sources import Unusable
-from tru_py.reading.table import Record, Table
+from tru_py.reading.formats.chats import texts_below, word_count
+from tru_py.reading.formats.table import Record, Table
+from tru_py.reading.sources.paths import SMALL_PART
+from tru_py.reading.sources.source import Unusable
 
 # Fields that hold a document, in order of preference. Of several, the last is the answer to the others.
 _USUAL = """text question,answer prompt,completion prompt,response prompt,answer
     instruction,output instruction,response content body messages conversations
     question,response problem,solution input,output"""
 _CONTEXTS = ("input", "context", "passage")
-_TURN = ("content", "value", "text", "parts", "message")  # where a turn of a chat keeps its words
 _OF_TEXT = re.compile(r"(?i)(.*text|content|body|review|sentence|comment|tweet|message|question|prompt)s?\d?")
-_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]{1,2}|[^\W\d_][^\s\u0e00-\u0eff\u3040-\u9fff]*")
 _FULL_STOP = re.compile(r"[.!?…。！？।؟]['\"’”»」)]*\s*$")
 _LONGEST_NAME = 20  # words, on average; titles of papers and products stay below it
 
 
 def mean_words(texts: Sequence[str]) -> float:
-    """In a script without spaces, two characters count as a word."""
-    return sum(len(_WORD.findall(text[:500])) for text in texts) / max(len(texts), 1)
+    return sum(map(word_count, texts)) / max(len(texts), 1)
 
 
 def are_sentences(texts: Sequence[str]) -> bool:
@@ -41,35 +38,15 @@ def is_prose(texts: Sequence[str], field: str = "") -> bool:
     return are_sentences(texts) or mean_words(texts) >= (2 if names_text(field) else _LONGEST_NAME)
 
 
-def _texts(record: Record, field: str) -> Iterator[str]:
-    """The text under a field or a dotted path, at any depth.
-
-    Of a turn of a chat only the words count, and of any other object only the strings of several words.
-    """
-    path = [field] if field in record else field.split(".")
-    waiting: list[tuple[Any, list[str], bool]] = [(record, path, True)]
-    while waiting:
-        value, path, wanted = waiting.pop()
-        if isinstance(value, list):
-            waiting += [(item, path, wanted) for item in reversed(value)]
-        elif isinstance(value, dict):
-            inner = {key.strip().casefold(): item for key, item in value.items()} | value
-            if names := [name for name in path[:1] or _TURN if name in inner]:
-                waiting.append((inner[names[0]], path[1:], True))
-            else:
-                waiting += [(item, path, False) for item in reversed(value.values())]
-        elif not path and value not in (None, "") and (wanted or mean_words([str(value)]) > 1):
-            yield str(value)
-
-
 def cells(sample: list[Record], field: str) -> list[str]:
-    return [text for record in sample if field in record for text in _texts(record, field)]
+    return [text for record in sample if field in record for text in texts_below(record, field)]
 
 
 def record_text(record: Record, fields: Sequence[str]) -> str:
     parts: list[str] = []
     for field in fields:
-        parts += [value] if (value := record.get(field)) and isinstance(value, str) else _texts(record, field)
+        plain = (value := record.get(field)) and isinstance(value, str) and "sender_name" not in record
+        parts += [value] if plain else texts_below(record, field)
     return "\n".join(parts).replace("\r\n", "\n").replace("\r", "\n").replace("\0", "\ufffd")
 
 

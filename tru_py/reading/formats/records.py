@@ -9,8 +9,8 @@ from itertools import islice
 from typing import Any
 
 from tru_py.core.errors import TruError
-from tru_py.reading.sources import MAX_RECORD, Source, Unusable
-from tru_py.reading.table import JSON, SAMPLE, Batch, Record, Table
+from tru_py.reading.formats.table import JSON, SAMPLE, Batch, Record, Table
+from tru_py.reading.sources.source import MAX_RECORD, Source, Unusable
 
 JSON_LINES = (".jsonl", ".ndjson")
 _WRAPPERS = ("links", "edges", "data", "records", "rows", "results", "items")
@@ -83,6 +83,12 @@ def json_table(source: Source) -> Table:
             raise Unusable(str(error), "malformed JSON file") from error
     table = Table(source.name, JSON, sample, lambda: _batches(source))
     if len(sample) == 1 and source.suffix not in JSON_LINES and (rows := _inner_records(sample[0])):
+        if isinstance(sample[0].get("nodes"), list) and all(
+            row.keys() >= {"source", "target"} for row in rows
+        ):
+            from tru_py.reading.formats.graphs import node_link_table
+
+            return node_link_table(sample[0], rows, source.name)
         batches = [(range(1, len(rows) + 1), rows)]
         table = replace(table, sample=rows[:SAMPLE], batches=lambda: batches, place="row")
         return replace(table, undirected=sample[0].get("directed") is False)

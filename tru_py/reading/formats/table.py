@@ -4,16 +4,15 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
-if TYPE_CHECKING:
-    import polars as pl
+from tru_py.core.wording import left_out
 
 JSON = "JSON records"
 SAMPLE = 500  # records that are looked at to tell what a table holds
 
-Record: TypeAlias = dict[str, Any]
-Batch: TypeAlias = "tuple[Any, list[Record] | pl.DataFrame]"  # the records' line numbers, and the records
+Record = dict[str, Any]
+Batch = tuple[Any, Any]  # the records' line numbers, and the records as a list or a Polars frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,13 +21,16 @@ class Table:
     kind: str  # for the summary, as in "Parquet"
     sample: list[Record]  # the first records
     batches: Callable[[], Iterable[Batch]]
-    notes: list[str] = field(default_factory=list)  # gathered while it is read
     place: str = "line"  # or "row", where the numbers count the records
     headed: bool = True  # whether the file names its columns
     separator: str | None = None  # of a delimited file
     format: str | None = None  # what it says that it holds; "walks" has one column, of lists
     undirected: bool = False
     nodes: Sequence[str] = ()  # of a graph, which may have nodes with no link
+    # These are gathered while it is read.
+    notes: list[str] = field(default_factory=list)
+    left_out: Counter[str] = field(default_factory=Counter)  # by a phrase such as "row(s) with no user"
+    cut_short: dict[str, int] = field(default_factory=dict)  # the first line that ends before each column
 
     @cached_property
     def header(self) -> list[str]:
@@ -51,4 +53,6 @@ def subject(tables: list[Table]) -> str:
 
 def notes_of(tables: list[Table]) -> list[str]:
     notes = Counter(note for table in tables for note in table.notes)
-    return [note + f" (in {count} files)" * (count > 1) for note, count in notes.items()]
+    left = sum((table.left_out for table in tables), Counter[str]())
+    told = [note + f" (in {count} files)" * (count > 1) for note, count in notes.items()]
+    return told + [note for what, count in left.items() for note in left_out(count, what)]

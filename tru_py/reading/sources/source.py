@@ -9,8 +9,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 from typing import IO, Any
+from urllib.parse import unquote
 
 import chardetng_py
 from xopen import xopen
@@ -19,6 +21,7 @@ from tru_py.core.errors import TruError
 
 MAX_RECORD = 1 << 28  # characters in a row of a table, or in a JSON record
 _CHUNK = 1 << 22
+_PARALLEL_ZSTD = b"P*M\x18"  # pzstd opens with a skippable frame, which xopen does not know
 _BINARY = re.compile(rb"[\0-\x08\x0e-\x19\x1c-\x1f]")  # in a file that is not UTF-8
 _BOMS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF32_BE: "utf-32"}
 _BOMS |= {codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
@@ -67,6 +70,15 @@ class Source:
         """The lower-case extension under that of any compression, as in ".csv"."""
         return os.path.splitext(re.sub(r"\.(gz|bz2|xz|zstd?)$", "", self.name.lower()))[1]
 
+    @cached_property
+    def partition(self) -> dict[str, str]:
+        """What the folders just above a file of a data set say of its rows, as in date=2024-01-31."""
+        folders = self.path.parts[-2::-1] if self.in_folder or self.suffix == ".parquet" else ()
+        pairs = takewhile(bool, (re.fullmatch(r"([^\W\d]\w*)=(.*)", folder) for folder in folders))
+        return {
+            pair[1]: unquote(pair[2]).removeprefix("__HIVE_DEFAULT_PARTITION__") for pair in pairs if pair
+        }
+
     def _descriptor(self) -> int:
         return os.open(self.path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
 
@@ -77,8 +89,10 @@ class Source:
     def open(self) -> Iterator[IO[bytes]]:
         """The bytes, decompressed. Given a descriptor, xopen goes by the content and not by the name."""
         try:
-            with open(self._descriptor(), "rb") as raw, xopen(raw, "rb", threads=0) as file:
-                yield file
+            with open(self._descriptor(), "rb") as raw:
+                kind: Any = "zst" if raw.peek(4).startswith(_PARALLEL_ZSTD) else None
+                with xopen(raw, "rb", threads=0, format=kind) as file:
+                    yield file
         except (TruError, MemoryError):
             raise
         except Exception as error:  # each decompressor has errors of its own
@@ -102,6 +116,20 @@ class Source:
                 line += text.count("\n")
                 if not data:
                     return
+
+    def whole_lines(self) -> Iterator[str]:
+        """The same text, cut only after line breaks."""
+        held: list[str] = []
+        for chunk in self.chunks():
+            lines, line_break, rest = chunk.rpartition("\n")
+            if line_break:
+                yield "".join([*held, lines, line_break])
+                held = []
+            held.append(rest)
+            if sum(map(len, held)) > MAX_RECORD:
+                raise TruError(f"{self.name} has a line of more than {MAX_RECORD:,} characters")
+        if any(held):
+            yield "".join(held)
 
     def _decode(self, decoder: codecs.IncrementalDecoder, data: bytes, line: int) -> str:
         try:

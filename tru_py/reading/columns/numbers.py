@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from tru_py.reading.columns import Columns
+from tru_py.reading.columns.cells import Columns
 
 _DRESSING = r"[$€£¥%'’]|\s"
 _SHAPES = {

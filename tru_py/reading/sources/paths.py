@@ -14,10 +14,11 @@ from typing import IO, Any, TypeVar
 
 from tru_py.core.aliases import PathLike
 from tru_py.core.errors import TruError
+from tru_py.core.input import Input
 from tru_py.core.wording import first_few, plural
-from tru_py.reading.folders import files_below
-from tru_py.reading.request import Input, Reading
-from tru_py.reading.sources import Source, Unusable
+from tru_py.reading.request import Reading
+from tru_py.reading.sources.folders import IGNORED, files_below
+from tru_py.reading.sources.source import Source, Unusable
 
 Result = TypeVar("Result")
 
@@ -66,9 +67,7 @@ class Found:
         kinds: dict[str, list[str]] = {}
         for name, reason in self.skipped.items():
             kinds.setdefault(reason, []).append(name)
-        return [
-            f"skipped {plural(len(kinds[kind]), kind)}: {first_few(kinds[kind])}" for kind in sorted(kinds)
-        ]
+        return [f"skipped {plural(len(own), kind)}: {first_few(own)}" for kind, own in sorted(kinds.items())]
 
     def accounted(self, read: Input) -> Input:
         """`read`, with the files that went into it and those that did not."""
@@ -114,7 +113,7 @@ def expand(inputs: Iterable[Any], reading: Reading, output: PathLike | None = No
         elif not name or not (path := Path(name)).exists():
             raise TruError(f"cannot read {name or repr(name)}: no such file or folder")
         elif path.is_dir():
-            files, skipped = files_below(path, reading.selection)
+            files, skipped = files_below(path, reading)
             files = [file for file in files if not (earlier and file.samefile(earlier))]
             found.sources += [Source(str(file), file, encoding, in_folder=True) for file in files]
             found.skipped |= skipped
@@ -125,4 +124,7 @@ def expand(inputs: Iterable[Any], reading: Reading, output: PathLike | None = No
             found.sources.append(Source(name, path, encoding))
     for source in found.sources:  # a file may be skipped in its folder, and named as well
         found.skipped.pop(source.name, None)
+    if not found.sources and not found.objects and IGNORED in found.skipped.values():
+        advice = "name the files, or pass --no-ignore, to read those that git ignores"
+        raise TruError(f"there is nothing to read ({'; '.join(found.skipped_notes())}); {advice}")
     return found

@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 from tru_py.core.errors import TruError
-from tru_py.reading.fields import cells, prose_fields, size_of
-from tru_py.reading.files import Found, is_metadata
-from tru_py.reading.headers import named_ends, users_and_items
+from tru_py.reading.columns.headers import PARTS, named_ends, users_and_items
+from tru_py.reading.formats.fields import cells, prose_fields, size_of
+from tru_py.reading.formats.opening import open_table
+from tru_py.reading.formats.table import JSON, Table
 from tru_py.reading.request import Reading
-from tru_py.reading.sources import Source, Unusable
-from tru_py.reading.table import JSON, Table
-from tru_py.reading.tables import open_table
+from tru_py.reading.sources.paths import Found, is_metadata
+from tru_py.reading.sources.source import Source, Unusable
 
 _ENOUGH_TEXT = 32  # files of it, after which the smaller ones are not looked at
 
@@ -24,6 +24,8 @@ def format_of(table: Table) -> str:
     if not ends:
         return "text" if prose or table.kind == JSON else "links"
     kind = "histories" if ends == users_and_items(table.header) else "links"
+    if kind == "links" and len({*users_and_items(table.header, PARTS - 1)} - {*ends}) == 2:
+        kind = "histories or links"
     if set(ends) <= set(prose):  # a graph's nodes recur on both sides
         sources, targets = (set(cells(table.sample, end)) for end in ends)
         return "text" if len(sources & targets) <= len(sources) / 2 else "text or links"
@@ -51,6 +53,21 @@ def survey(found: Found, reading: Reading) -> Survey:
     if all(table for table, _ in seen.values()) and any(data):
         found.skipped |= {source.name: "metadata file" for source in filter(is_metadata, found.sources)}
     return seen
+
+
+def linked_notes(found: Found, seen: Survey) -> list[Source]:
+    """The Markdown files, if they outnumber the tables. A folder's other files are then skipped."""
+    notes = [source for source in found.sources if source.suffix in (".md", ".markdown")]
+    others = [source for source in found.sources if source.suffix not in (".md", ".markdown")]
+    tables = sum(kind != "text" for _, kind in seen.values())
+    if (
+        len(notes) < 2
+        or sum(not is_metadata(note) for note in notes) <= tables
+        or not all(s.in_folder for s in others)
+    ):
+        return []
+    found.skipped |= {source.name: "unrelated file" for source in others}
+    return notes
 
 
 def _without_unrelated(found: Found, seen: Survey, asked: bool) -> Survey:

@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from tru_py.reading.fields import is_prose, names_text
-from tru_py.reading.headers import is_header, named_roles
+from tru_py.reading.columns.headers import named_roles
+from tru_py.reading.columns.requests import is_header
+from tru_py.reading.formats.fields import is_prose, names_text
 from tru_py.reading.request import Reading
-from tru_py.reading.sources import MAX_RECORD
+from tru_py.reading.sources.source import MAX_RECORD
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "white space", "::": "::"}
 MAX_COLUMNS = 2000
@@ -62,17 +63,18 @@ class Layout:
         )
 
 
-def csv_reader(chunks: Iterable[str], separator: str, **dialect: Any) -> Any:
+def csv_reader(chunks: Iterable[str], separator: str, strict: bool = True, **dialect: Any) -> Any:
     """Each chunk is whole lines."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
     other, delimiter = {" ": ("\t", " "), "::": ("::", "\t")}.get(separator, (separator, separator))
     lines = chain.from_iterable(io.StringIO(chunk.replace(other, delimiter)) for chunk in chunks)
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, **dialect)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict, **dialect)
 
 
 def split_rows(lines: list[str], separator: str) -> list[Row]:
     rows, line = [], 1
-    reader = csv_reader(["\n".join(text.rstrip() if separator == " " else text for text in lines)], separator)
+    text = "\n".join(line.rstrip() if separator == " " else line for line in lines)
+    reader = csv_reader([text], separator, strict=False)
     with suppress(csv.Error):  # the whole file is read later, strictly, and the fault is reported then
         for cells in reader:
             rows.append((line, [cell.strip() for cell in cells]))
@@ -121,9 +123,7 @@ def _separator(body: list[str]) -> str:
 
 
 def _titles(rows: list[list[str]]) -> int:
-    """The leading rows that cannot be data: one lone cell, words above numbers, or the graph's size."""
-    if len(rows) > 3 and len(rows[0]) == 2 < min(map(len, rows[1:])) and "".join(rows[0]).isdecimal():
-        return int(min(float(rows[0][1] or 0), _SAMPLE_LINES - 1) == len(rows) - 1)
+    """The leading rows that cannot be data: one lone cell, or words above numbers."""
     body = rows[_MAX_TITLE_ROWS:] or rows[len(rows) // 2 :]
     numeric, width = all(map(_are_quantities, body)), _usual_width(body)
     for place, cells in enumerate(rows[:_MAX_TITLE_ROWS]):
@@ -149,6 +149,14 @@ def _is_header_by_type(first: list[str], rows: list[list[str]]) -> bool:
     return False
 
 
+def _widened(header: list[str], rows: list[list[str]]) -> list[str]:
+    """If every row is wider, R has left its row names unnamed, or the last name stands for many features."""
+    extra = min((len(row) for row in rows if row[-1]), default=0) - len(header)
+    if extra == 1 and all(row[0] == str(number) for number, row in enumerate(rows, 1)):
+        return ["", *header]
+    return header + [""] * extra * (len(header) > 2 and header[-1] not in named_roles(header).values())
+
+
 def _preamble(lines: list[str]) -> int:
     """The number of leading lines that are empty or comments, "#like this" too unless names start with #."""
     count = next((at for at, line in enumerate(lines) if line.strip()[:1] not in ("", "#")), 0)
@@ -162,10 +170,7 @@ def layout(head: str, reading: Reading) -> Layout:
     top = max(_preamble(lines), bool(declared))
     body = ["" if at < top or _COMMENT.match(line) else line for at, line in enumerate(lines)]
     separator = declared[1] if declared else _separator(body)
-    numbered, of_walks = (
-        split_rows(body, separator),
-        reading.format == "walks",
-    )  # walks have no header or title
+    numbered, of_walks = split_rows(body, separator), reading.format == "walks"  # these have no header
     rows = [cells for _, cells in numbered]
     named = None if of_walks else _named_header(numbered, reading)
     titles = 0 if of_walks else _titles(rows) if named is None else named
@@ -173,7 +178,7 @@ def layout(head: str, reading: Reading) -> Layout:
     comments = [line for line in lines[: start - 1] if line.lstrip()[:1] in ("#", "%")]
     if named is not None or (rows and not of_walks and _is_header_by_type(rows[0], rows[1:])):
         below = start + 1 + "".join(rows[0]).count("\n")
-        return Layout(separator, rows[0], rows[1:], below, titles, comments)
+        return Layout(separator, _widened(rows[0], rows[1:]), rows[1:], below, titles, comments)
     for comment in reversed(comments):  # SNAP has its header in one: "# FromNodeId ToNodeId"
         for _, cells in split_rows([comment.lstrip("#% \t")], separator):
             if len(cells) == _usual_width(rows) <= MAX_COLUMNS and is_header(cells, reading.columns):

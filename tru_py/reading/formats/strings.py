@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from tru_py.core.errors import TruError
-from tru_py.reading.table import Batch, Table
+from tru_py.reading.formats.table import Batch, Table
 
 
 class Text:

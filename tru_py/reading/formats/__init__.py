@@ -1,0 +1,1 @@
+"""The formats of files and objects, each opened as a table of records."""

@@ -1,0 +1,1 @@
+"""Files and folders, as bytes and as text."""
