@@ -29,6 +29,7 @@ _NAMES = {
 }
 _AFTER_KIND = "s?(pseudo|unique)?(id|idx|name|title|code|key|no|number|uri|url|sku|description)?s?(list|seq)?"
 _DURATIONS = {"watch", "play", "dwell", "spent", "travel", "duration"}
+_TITLES = {"name", "title", "description"}
 _FILLERS = {"id", "node", "vertex", "name", "edge", "link"}
 _NOUNS = {"node", "vertex", "id", "user", "person", "protein", "gene", "author", "page", "item", "character"}
 
@@ -54,7 +55,7 @@ def ranked(role: str, header: Sequence[str]) -> dict[str, int]:
     for rank, names in enumerate(_NAMES[role].split("|")):
         for name in names.split():
             fits = re.compile(re.escape(name) + _AFTER_KIND * (role in ("user", "item"))).fullmatch
-            for label in split:
+            for label in sorted(split, key=lambda label: bool(_TITLES & {*split[label]})):  # an id first
                 if fits(spelled[label]) or (name[0] == "*" and name[1:] in split[label]):
                     found.setdefault(label, rank)
     return found

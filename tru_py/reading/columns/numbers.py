@@ -19,7 +19,11 @@ def readings(column: pl.Series) -> dict[str, pl.Series]:
         return {
             "point": column.cast(pl.Float64) if numeric else pl.Series([None] * len(column), dtype=pl.Float64)
         }
-    text = column.str.replace_all(_DRESSING, "").str.replace("−", "-").str.replace(r"^\((.*)\)$", "-$1")
+    text = (
+        column.str.replace_all(_DRESSING, "")
+        .str.replace("−", "-")
+        .str.replace(r"^\((.*)\)$|^(.+)-$", "-$1$2")
+    )
     text = text.str.to_lowercase().replace(_FLAGS)
     plain = {
         "point": text.str.replace_all(",", "", literal=True),

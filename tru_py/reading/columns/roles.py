@@ -63,12 +63,13 @@ class Choice:
         named = ranked(ROLES[role] if self.of_histories else role, free := self.free())
         if role != "time":
             return named
-        dated = [label for label in free if is_dated(self.frame[label])]
+        joined = [label for label in free if "+" in label and {*label.split("+")} <= {*free}]
+        dated = [label for label in free if label in joined or is_dated(self.frame[label])]
         ranks = {label: max(rank, BY_VALUES) for label, rank in named.items()}
         ranks |= {
-            label: min(named.get(label, BY_VALUES), 1 if "+" in label else BY_VALUES) for label in dated
+            label: min(named.get(label, BY_VALUES), 1 if label in joined else BY_VALUES) for label in dated
         }
-        parts = {part for label in dated if "+" in label for part in label.split("+")}
+        parts = {part for label in joined for part in label.split("+")}
         return {label: ranks[label] for label in sorted(ranks, key=ranks.__getitem__) if label not in parts}
 
     def weigh(self, role: str) -> None:
@@ -92,9 +93,8 @@ class Choice:
             options = (self.option(None, **{role: label}) for label in (kept[0], *rivals))
             self.ask(f"{' and '.join([kept[0], *rivals])} could each be the {ROLES[role]}", *options)
         if kept:
-            self.roles[role] = (
-                max(kept, key=lambda label: self.frame[label].n_unique()) if role == "time" else kept[0]
-            )
+            fullness = pl.Series.n_unique if role == "time" else pl.Series.count
+            self.roles[role] = max(kept, key=lambda label: fullness(self.frame[label]))
         self.passed_over |= reasons
 
     def _ask_against(self, role: str, label: str, reason: str, others: list[str]) -> NoReturn:

@@ -11,7 +11,7 @@ from dateutil.parser import parse
 
 from tru_py.core.aliases import Array
 from tru_py.core.errors import TruError
-from tru_py.reading.columns.cells import Columns, blanked
+from tru_py.reading.columns.cells import Columns, as_names, blanked
 from tru_py.reading.columns.headers import words
 from tru_py.reading.columns.numbers import read_numbers, readings
 
@@ -93,7 +93,7 @@ def joined_moments(frame: pl.DataFrame) -> list[pl.Expr]:
     joined, first = [], frame.head(100)
     for own in (own for own in parts.values() if {"year", "month"} <= {*own}):
         labels = list(takewhile(bool, (own.get(part, "") for part in _PARTS)))
-        cells = [pl.col(label).cast(pl.String).str.strip_suffix(".0") for label in labels]
+        cells = [pl.lit(as_names(blanked(frame[label]))).str.strip_suffix(".0") for label in labels]
         cells += [pl.lit(start) for start in _PARTS.values()][len(cells) :]
         text = pl.format("{}/{}/{} {}:{}:{}", *cells[:4], *(cell.str.zfill(2) for cell in cells[4:]))
         joined.append(text.alias("+".join(labels)))

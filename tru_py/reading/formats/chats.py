@@ -20,9 +20,8 @@ def word_count(text: str) -> int:
 
 def _is_hidden(turn: Record) -> bool:
     """Whether it is a model's reasoning, its use of a tool, or a part that the chat program does not show."""
-    author, metadata = (
-        turn[key] if isinstance(turn.get(key), dict) else {} for key in ("author", "metadata")
-    )
+    parts: Record = {key: part for key, part in turn.items() if isinstance(part, dict)}
+    author, metadata = parts.get("author", {}), parts.get("metadata", {})
     kinds = (turn.get("type"), turn.get("content_type"), author.get("role"))
     unseen = any(isinstance(kind, str) and _UNSEEN.fullmatch(kind) for kind in kinds)
     to_a_tool = bool(author) and turn.get("recipient") not in (None, "all")
@@ -37,8 +36,8 @@ def _as_shown(record: Record) -> Record:
             branch[str(at)], at = node, node.get("parent")
         return record | {"mapping": list(branch.values())[::-1]}
     if "participants" in record and isinstance(turns := record.get("messages"), list):
-        with suppress(KeyError, TypeError):
-            return record | {"messages": sorted(turns, key=lambda turn: -turn["timestamp_ms"])[::-1]}
+        with suppress(KeyError, TypeError, ValueError):
+            return record | {"messages": sorted(turns, key=lambda turn: -float(turn["timestamp_ms"]))[::-1]}
     if "sender_name" in record and isinstance(record.get("content"), str):
         with suppress(UnicodeError):  # Messenger escapes each byte of UTF-8 as a character
             return record | {"content": record["content"].encode("latin-1").decode()}

@@ -15,6 +15,8 @@ from tru_py.reading.sources.source import Source
 
 _BATCH = 65_536  # rows
 _KONECT = re.compile(r"%\s*(sym|asym|bip)\b")  # its first line; the columns are always the same
+_QUOTING: tuple[dict[str, Any], ...] = ({}, {"escapechar": "\\"})
+_UNQUOTED = {"quoting": csv.QUOTE_NONE}
 _FEW_LINES = 8  # so many may be equally wide by chance
 _IF_WALKS = "if the rows are walks, add --format walks"
 
@@ -26,21 +28,23 @@ def _body(source: Source, found: Layout) -> Iterator[str]:
     yield from chunks
 
 
+def _swallows_rows(cells: list[str], separator: str) -> bool:
+    """Whether a record of several lines reads as well as a row a line, between two stray quotation marks."""
+    lines = separator.join(cells).split("\n")
+    whole = all(line.count(separator) == len(cells) - 1 > 0 for line in lines)
+    return whole and len(lines) > (1 if separator == "\t" else 2)
+
+
 def _dialect(source: Source, found: Layout) -> dict[str, Any]:
     """How the file quotes: by the rules of CSV, with backslashes, or not at all, as most with tabs do."""
     if not any('"' in chunk for chunk in _body(source, found)):
         return {}
-    lines, even, literal = 0, found.width > 1, {"quoting": csv.QUOTE_NONE}
-    for line in (line for chunk in _body(source, found) for line in chunk.split("\n") if line):
-        lines, even = lines + 1, even and line.count(found.separator) == found.width - 1
-        if not even:
-            break
-    for dialect in ({}, {"escapechar": "\\"}):
+    for dialect in _QUOTING:
         with suppress(csv.Error):
-            rows = filter(None, csv_reader(_body(source, found), found.separator, **dialect))
-            # Where each line is a whole row, a quoted cell that spans lines is two stray marks.
-            return literal if sum(1 for _ in rows) < lines and even and lines > _FEW_LINES else dialect
-    return literal if found.separator == "\t" or (even and lines > _FEW_LINES) else {}
+            reader = csv_reader(_body(source, found), found.separator, **dialect)
+            strays = {_swallows_rows(cells, found.separator) for cells in reader if "\n" in "".join(cells)}
+            return _UNQUOTED if strays == {True} and reader.line_num > _FEW_LINES else dialect
+    return _UNQUOTED if found.separator == "\t" else {}
 
 
 def _rows(source: Source, found: Layout, table: Table) -> Iterator[Any]:
@@ -51,6 +55,7 @@ def _rows(source: Source, found: Layout, table: Table) -> Iterator[Any]:
     cells = pl.col("cells")
     is_comment = cells.str.contains(r"^[#%]+(\s|$)" if found.separator not in " \t" else r"^[#%]+(\s|\x00|$)")
     is_comment &= not is_prose([row[0] for row in found.rows])  # where "# Title" is a heading
+    is_comment |= cells.str.contains(r"^```\w*$") & (found.width > 1)  # a table that was copied from Markdown
     filled = cells.str.strip_chars_end("\0")
     is_header = filled == "\0".join(found.header or []).rstrip("\0")  # files that were joined repeat it
     table.left_out.update(

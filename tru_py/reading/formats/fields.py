@@ -45,8 +45,8 @@ def cells(sample: list[Record], field: str) -> list[str]:
 def record_text(record: Record, fields: Sequence[str]) -> str:
     parts: list[str] = []
     for field in fields:
-        plain = (value := record.get(field)) and isinstance(value, str) and "sender_name" not in record
-        parts += [value] if plain else texts_below(record, field)
+        value = None if "sender_name" in record else record.get(field)
+        parts += [value] if value and isinstance(value, str) else texts_below(record, field)
     return "\n".join(parts).replace("\r\n", "\n").replace("\r", "\n").replace("\0", "\ufffd")
 
 

@@ -21,7 +21,7 @@ MAX_COLUMNS = 2000
 _SAMPLE_CHARACTERS = 1 << 19
 _SAMPLE_LINES = 1000
 _MAX_TITLE_ROWS = 20
-_COMMENT = re.compile(r"\s*[#%]+(\s|$)")  # "#python" and "%C3%89ire" are names
+_COMMENT = re.compile(r"\s*[#%]+(\s|$)|```\w*$")  # "#python" and "%C3%89ire" are names
 _MARKS = "\t;,|"  # names hold commas more often than semicolons or tabs
 # Marks that separate nothing: those in a quoted cell of several words, and a decimal comma.
 _WITHIN = re.compile(r'(?<![^\s,;|])"(?!\w+")([^"]|"")*+"(?![^\s,;|])|(?<=[;\t])-?\d+,(?=\d)')
@@ -151,7 +151,7 @@ def _is_header_by_type(first: list[str], rows: list[list[str]]) -> bool:
 
 def _widened(header: list[str], rows: list[list[str]]) -> list[str]:
     """If every row is wider, R has left its row names unnamed, or the last name stands for many features."""
-    extra = min((len(row) for row in rows if row[-1]), default=0) - len(header)
+    extra = min(("\0".join(row).rstrip("\0").count("\0") + 1 for row in rows), default=0) - len(header)
     if extra == 1 and all(row[0] == str(number) for number, row in enumerate(rows, 1)):
         return ["", *header]
     return header + [""] * extra * (len(header) > 2 and header[-1] not in named_roles(header).values())

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from markdown_it import MarkdownIt
 
-from tru_py.reading.formats.graphs import edge_table
+from tru_py.reading.formats.graphs import Edge, edge_table
 from tru_py.reading.formats.table import Table
 from tru_py.reading.sources.source import Source
 
@@ -42,7 +42,7 @@ def notes_table(sources: list[Source]) -> Table:
     # A wikilink gives any ending of a path, in any case. Of several notes, it means the least deep.
     deepest_first = sorted(paths, key=lambda path: -path.count("/"))
     endings = {p.split("/", cut)[-1].casefold(): p for p in deepest_first for cut in range(p.count("/") + 1)}
-    edges = []
+    edges: list[Edge] = []
     for source, path in zip(sources, paths, strict=True):
         for mention, is_wikilink in _mentions("".join(source.chunks())):
             target = _NOTE.sub("", normalize("NFC", mention))
