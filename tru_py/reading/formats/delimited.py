@@ -122,7 +122,7 @@ def delimited_table(source: Source, found: Layout, as_lists: bool) -> Table:
         if as_lists
         else [dict(zip(labels, row + [""] * len(labels), strict=False)) for row in found.rows[:SAMPLE]],
         lambda: _as_lists(source, found, table) if as_lists else _as_columns(source, found, labels, table),
-        headed=bool(header),
+        headed=bool(header) or as_lists,
         separator=found.separator,
         format="walks" if as_lists else "histories" if of_histories else "links" if konect else None,
         undirected=any(re.match(r"(?i)\W*(sym|undirected)\b", line) for line in found.comments),
