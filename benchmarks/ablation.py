@@ -17,9 +17,9 @@ from corpora import cases
 from tru_py.core.options import Options
 from tru_py.core.threads import serial_blas
 from tru_py.metrics.text import score_text
-from tru_py.passes.sequence.circuit import Circuit
-from tru_py.passes.sequence.components.offset import OffsetHead
-from tru_py.passes.sequence.recipe import compile_sequence, planned
+from tru_py.passes.circuit.circuit import Circuit
+from tru_py.passes.text.components.offset import OffsetHead
+from tru_py.passes.text.recipe import compile_sequence, planned
 from tru_py.reading.inputs import read_input
 from tru_py.reading.request import Reading
 from tru_py.storage.llama import encode

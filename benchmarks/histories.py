@@ -21,12 +21,13 @@ from scipy.sparse import csr_matrix
 import tru_py
 from tru_py.core.histories import Histories
 from tru_py.core.threads import serial_blas
+from tru_py.core.vocabulary import FIRST_WORD
 from tru_py.evaluation.histories import leave_one_out
 from tru_py.metrics.histories import answer_ranks, ndcg
 from tru_py.metrics.next_item import NextItem
 from tru_py.reading.inputs import read_input
 from tru_py.reading.request import Reading
-from tru_py.tokenizing.words import FIRST_WORD, node_names
+from tru_py.tokenizing.words import node_names
 
 SCALES = (2_500_000, 5_000_000, 10_000_000)  # rows
 ITEMS = 100_000

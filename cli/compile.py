@@ -65,7 +65,7 @@ def _describe(summary: "Summary") -> list[tuple[str, str]]:
     "--recipe",
     type=click.Choice(RECIPES),
     default="predictive",
-    help="predictive (the default) makes a model worth running; ct0 is the published construction.",
+    help="predictive (the default) generalises; recall quotes a text; ct0 is the published construction.",
 )
 @click.option(
     "--size", metavar="SIZE", help="Cap the file, as in 24MB. By default it fits the input, to 128MB."
@@ -75,6 +75,9 @@ def _describe(summary: "Summary") -> list[tuple[str, str]]:
 )
 @click.option("--format", type=click.Choice(FORMATS), help="What the input is, where its name does not tell.")
 @click.option("--columns", metavar="ROLES", help="A table's columns, as in source,target or user,item.")
+@click.option(
+    "--items", metavar="TABLE", help="A catalogue: the id, title and attributes of each item or node."
+)
 @click.option("--encoding", metavar="NAME", help="The input's encoding, as in cp1252. Detected by default.")
 @click.option("--text-field", metavar="NAME", help="The fields or columns that hold the text.")
 @click.option(

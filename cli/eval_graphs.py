@@ -30,11 +30,16 @@ def _shown(estimate: "Estimate | None", decimals: int = 3) -> str | None:
 
 
 def _report(result: Any, measures: Mapping[str, str], split: str, decimals: int = 3) -> None:
+    covered = getattr(result, "coverage", {})
     rows = [
-        [name, *(_shown(row.get(measure), decimals) for measure in measures)]
+        [
+            name,
+            *(_shown(row.get(measure), decimals) for measure in measures),
+            *[f"{covered.get(name, 0):.1%}"] * bool(covered),
+        ]
         for name, row in result.rows.items()
     ]
-    say_table(["", *measures.values()], rows)
+    say_table(["", *measures.values(), *["coverage"] * bool(covered)], rows)
     say(f"\n{split}: {counted(result.counts)}. 95% bootstrap intervals.")
     for note in result.notes:
         say(one_line(note))
@@ -62,6 +67,9 @@ def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option(
     "--until", type=float, default=1.0, metavar="SHARE", help="Use only this first share of the links."
 )
+@click.option(
+    "--live", is_flag=True, help="Rank the last 15% among 100 random targets, adding each link in turn."
+)
 def eval_links_command(inputs: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Compile the first 90% of the links, and rank the rest beside the usual heuristics.
 
@@ -73,6 +81,8 @@ def eval_links_command(inputs: tuple[str, ...], as_json: bool, **options: Any) -
         result = tru_py.evaluate_links(inputs, **options)
     if as_json:
         say_json(result)
+    elif result.split == "live":
+        _report(result, {"mrr": "MRR", "hits@10": "hits@10"}, "Live, split by time")
     else:
         _report(result, _LINK_MEASURES, "Split by time" if result.split == "time" else "Split at random")
 
@@ -104,8 +114,13 @@ def eval_walks_command(inputs: tuple[str, ...], as_json: bool, **options: Any) -
 @click.command("histories")
 @_shared_options
 @click.option("--date", metavar="WHEN", help="Compile the rows before this date or time, and test after it.")
+@click.option(
+    "--next",
+    type=click.Choice(["visit", "item"]),
+    help="What to predict. The visit, where the table has visits.",
+)
 def eval_histories_command(inputs: tuple[str, ...], as_json: bool, **options: Any) -> None:
-    """Compile users' earlier items, and rank each user's next one beside the usual recommenders.
+    """Compile users' earlier items, and rank each user's next visit or item beside the usual recommenders.
 
     \b
     Example:
@@ -117,7 +132,11 @@ def eval_histories_command(inputs: tuple[str, ...], as_json: bool, **options: An
     if as_json:
         say_json(result)
     else:
-        split = "Each user's last item held out" if options["date"] is None else "Split by date"
+        split = (
+            f"Each user's last {result.next} held out"
+            if options["date"] is None
+            else f"The next {result.next}, split by date"
+        )
         _report(result, {"hits@10": "hit rate@10", "ndcg@10": "NDCG@10"}, split, decimals=4)
 
 

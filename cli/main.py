@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 
 import click
 
+from tru_py.cli.add import add_command
 from tru_py.cli.certify import certify_command
 from tru_py.cli.compile import compile_command
 from tru_py.cli.eval_ct0 import eval_ct0_command
@@ -79,6 +80,7 @@ evaluate.add_command(eval_text_command)
 evaluate.add_command(eval_ct0_command)
 tru.add_command(certify_command)
 tru.add_command(suggest_command)
+tru.add_command(add_command)
 evaluate.add_command(eval_links_command)
 evaluate.add_command(eval_walks_command)
 evaluate.add_command(eval_histories_command)

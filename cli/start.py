@@ -1,5 +1,6 @@
 """The process's entry point. It imports next to nothing, so that it handles Ctrl-C from the start."""
 
+import gc
 import os
 import signal
 import sys
@@ -30,6 +31,7 @@ def main() -> None:
         for number in signal.Signals:  # so that scratch files are removed; nohup has some ignored
             if number.name in _STOPS and signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, interrupt)
+        gc.set_threshold(200_000)  # imports make many objects, and the work makes little garbage
         from tru_py.cli.main import tru
 
         tru()
@@ -38,3 +40,5 @@ def main() -> None:
             raise
         print("tru: interrupted", file=sys.stderr)
         sys.exit(INTERRUPTED)
+    finally:
+        gc.freeze()  # or Python would search all of them again as it exits

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from tru_py.core.vocabulary import FIRST_WORD
 from tru_py.reading.inputs import read_input
 from tru_py.reading.request import Reading
-from tru_py.tokenizing.words import FIRST_WORD, node_names
+from tru_py.tokenizing.words import node_names
 
 
 def messages(count=4000, people=200, seed=0):

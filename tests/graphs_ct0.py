@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
 from tru_py.core.links import Links
-from tru_py.tokenizing.words import FIRST_WORD, node_vocabulary
+from tru_py.core.vocabulary import FIRST_WORD
+from tru_py.tokenizing.words import node_vocabulary
 
 
 def links_of(pairs, weights=None):

@@ -40,3 +40,29 @@ def saved(path, rows, header="user,item,time"):
 
 def history(rows, user):
     return [row[1] for row in rows if row[0] == user]
+
+
+def baskets(users=200, items=120, visits=8):
+    """Each visit holds some of the user's staples, and two items that go together."""
+    rng, rows = np.random.default_rng(0), []
+    for user in range(users):
+        staples = rng.choice(items, 6, replace=False)
+        for visit in range(visits):
+            pair = 2 * rng.integers(items // 2) + np.arange(2)
+            bought = np.unique([*staples[rng.random(6) < 0.6], *pair])
+            rows += [(f"home{user}", f"food{item}", 10**9 + 86_400 * 7 * visit) for item in bought]
+    return rows
+
+
+def ratings(users=300, films=30):
+    """Each user likes one of two genres, and gives a few films of the other one star."""
+    rng, rows = np.random.default_rng(0), []
+    for user in range(users):
+        liked, other = ("horror", "romance")[:: 1 - 2 * (user % 2)]
+        rated = [(liked, at, 5) for at in rng.permutation(films)[:8]]
+        rated += [(other, at, 1) for at in rng.permutation(films)[:2]]
+        rows += [
+            (f"user{user}", f"{rated[at][0]}{rated[at][1]}", time, rated[at][2])
+            for time, at in enumerate(rng.permutation(len(rated)))
+        ]
+    return rows

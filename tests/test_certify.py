@@ -18,9 +18,9 @@ from tru_py.certification import probe_sampling
 from tru_py.certification.build import certified
 from tru_py.certification.certificate import stored_certificate
 from tru_py.cli.main import tru
+from tru_py.compiler import run_recipe
 from tru_py.core.input import Input
 from tru_py.core.options import Options
-from tru_py.passes.recipes import run_recipe
 from tru_py.runtime import llama_cpp
 from tru_py.runtime.installed import program
 from tru_py.storage import keys
@@ -88,7 +88,9 @@ def test_awkward_inputs_give_models_that_hold(tmp_path, recipe, name, content, o
 def test_ct0_of_any_graph_holds(links):
     options = Options("ct0")
     assert (
-        report_on(certified(run_recipe(links, options), Input("links", links, "", {}), options)).failed()
+        report_on(
+            certified(run_recipe("links", links, options), Input("links", links, "", {}), options)
+        ).failed()
         == []
     )
 

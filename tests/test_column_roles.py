@@ -169,8 +169,11 @@ def test_overlapping_exports_give_the_model_of_the_clean_one(tmp_path):
 
 
 def test_returns_are_not_purchases_and_na_is_no_rating(tmp_path):
-    found = read(saved(tmp_path / "a.csv", "user,item,Quantity\na,x,1\na,x,-1\na,y,NA\n"))
-    assert by_user(found) == {"a": ["x", "y"]} and "left out: 1 return, with Quantity below 0" in found.notes
+    found = read(saved(tmp_path / "a.csv", "user,item,Quantity\na,x,1\na,x,-1\nb,y,NA\n"))
+    assert (
+        by_user(found) == {"a": ["x"], "b": ["y"]}
+        and "left out: 1 return, with Quantity below 0" in found.notes
+    )
 
 
 def test_one_unusual_quantity_among_the_held_back_rows_compiles(tmp_path):

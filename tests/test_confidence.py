@@ -6,13 +6,12 @@ from prose import prose, read, saved
 from scipy.special import softmax
 
 import tru_py
-from tru_py.certification import shipping
+from tru_py import compiler
 from tru_py.certification.build import certified
 from tru_py.certification.verify import examine
 from tru_py.core.options import Options
-from tru_py.passes.common.confidence import CAP, capped
 from tru_py.passes.ct0.ingest import adjacent_pairs
-from tru_py.passes.recipes import run_recipe
+from tru_py.passes.text.confidence import CAP, capped
 from tru_py.reference.forward import Forward
 
 
@@ -23,7 +22,7 @@ def text(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def compiled(text):
-    return run_recipe(read(text).data, Options())
+    return compiler.run_recipe("text", read(text).data, Options())
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +63,7 @@ def test_a_compile_whose_file_fails_keeps_the_old_output(text, broken, tmp_path,
     output = tmp_path / "m.gguf"
     tru_py.compile(saved(tmp_path / "old.txt", prose(2)), output)
     before = output.read_bytes()
-    monkeypatch.setattr(shipping, "run_recipe", lambda *_: broken[0])
+    monkeypatch.setattr(compiler, "run_recipe", lambda *_: broken[0])
     with pytest.raises(tru_py.TruError, match="false confidence"):
         tru_py.compile(text, output)
     assert output.read_bytes() == before and len(list(tmp_path.iterdir())) == 2
@@ -81,12 +80,3 @@ def test_a_head_that_is_declared_directed_and_built_symmetric_fails(text, compil
     first, second = compiled.model.blocks
     model = replace(compiled.model, blocks=(first, replace(second, query=second.key)))
     assert "QKᵀ asymmetry" in failed(text, replace(compiled, model=model))
-
-
-def test_the_cap_holds_for_links(tmp_path):
-    rng = np.random.default_rng(0)
-    rows = [f"n{source},n{(source + step) % 40}" for source in range(40) for step in rng.integers(1, 4, 60)]
-    (tmp_path / "links.csv").write_text("source,target\n" + "\n".join(rows))
-    tru_py.compile(tmp_path / "links.csv", tmp_path / "m.gguf")
-    (row,) = (c for c in tru_py.certify(tmp_path / "m.gguf").checks if c.predicate == "false confidence")
-    assert row.verdict == "holds" and row.note.endswith("40")

@@ -16,7 +16,7 @@ from tru_py.passes.ct0 import attention, ingest, mix
 from tru_py.passes.ct0 import recipe as ct0
 from tru_py.passes.ct0.diameter import MAX_DIAMETER, diameter
 from tru_py.passes.ct0.padding import pad
-from tru_py.passes.ct0.recipe import Variant, compile_ct0, factorise, stack
+from tru_py.passes.ct0.recipe import Variant, compile_graph, compile_stream, factorise, stack
 from tru_py.passes.ct0.rope import back_mass
 from tru_py.reference.forward import Forward
 from tru_py.runtime import llama_cpp
@@ -33,7 +33,7 @@ def prompt(model, length=12):
 
 @given(graphs)
 def test_values_are_copied_and_written_with_the_gain(links):
-    compiled = compile_ct0(links, Options("ct0"))
+    compiled = compile_graph(links, Options("ct0"))
     model, spectrum = compiled.model, compiled.figures["spine"]["spectrum"]
     gain = np.clip(1 + np.log2(spectrum[0] / spectrum[-1]), 1, 64)
     assert model.width % 32 == 0 and model.unembedding is None and not model.vocabulary.adds_start
@@ -149,13 +149,13 @@ def test_the_held_back_model_has_not_seen_the_held_back_text(tmp_path, monkeypat
     words = [f"w{index}" for index in range(400)]  # each pair occurs once
     corpus, seen = read(saved(tmp_path / "a.txt", " ".join(words)), tokenizer="word").data, []
     monkeypatch.setattr(ct0, "stream_scores", lambda *given: seen.extend(given) or ())
-    compile_ct0(corpus, Options("ct0"))
+    compile_stream(corpus, Options("ct0"))
     model, pairs, (run,) = seen
     assert pairs.min() == 0 and not pairs[run[:-1], run[1:]].any() and not model.embedding[run[:-1]].any()
 
 
 def test_a_graph_records_the_spines_auc_beside_the_files_own():
-    scores = {score.measure: score for score in compile_ct0(random_links(200, 3000), Options("ct0")).scores}
+    scores = {score.measure: score for score in compile_graph(random_links(200, 3000), Options("ct0")).scores}
     assert scores["spine_auc"].value > 0.55 and scores["spine_auc"].value != scores["auc"].value
     assert scores["mrr"].baselines.keys() == {"counts", "popularity"}
 

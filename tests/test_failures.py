@@ -14,7 +14,7 @@ import pytest
 from click.testing import CliRunner
 from prose import prose, saved
 
-from tru_py.certification import shipping
+from tru_py import compiler
 from tru_py.cli.main import tru
 from tru_py.storage import container
 from tru_py.tokenizing import encoding
@@ -122,7 +122,7 @@ def test_a_signal_while_reading(sent, output, tmp_path):
     assert not list(scratch.iterdir())
 
 
-@pytest.mark.parametrize(("owner", "name"), [(shipping, "run_recipe"), (container, "_header")])
+@pytest.mark.parametrize(("owner", "name"), [(compiler, "run_recipe"), (container, "_header")])
 def test_ctrl_c_in_a_later_stage(owner, name, output, tmp_path, monkeypatch):
     monkeypatch.setattr(owner, name, lambda *_: signal.default_int_handler(signal.SIGINT, None))
     assert_failed(*invoke(saved(tmp_path / "a.txt", TEXT), output), "interrupted", output, expected=130)

@@ -15,9 +15,10 @@ import tru_py
 from tru_py.cli.main import tru
 from tru_py.core import known_links
 from tru_py.core.errors import TruError
+from tru_py.core.vocabulary import FIRST_WORD, UNKNOWN
 from tru_py.reading.inputs import read_input
 from tru_py.reading.request import Reading
-from tru_py.tokenizing.words import FIRST_WORD, UNKNOWN, node_names
+from tru_py.tokenizing.words import node_names
 
 NOON = int(datetime(2024, 3, 15, 12, tzinfo=UTC).timestamp())
 ROWS = [(3, 3, 4, NOON + 60), (1, 7, 0, NOON), (3, 1, -1, NOON), (1, 3, 5, NOON), (3, 7, 2, NOON + 30)]
@@ -27,6 +28,10 @@ HEADER = ("userId", "movieId", "rating", "timestamp")
 
 def table(header=HEADER, separator=",", rows=ROWS):
     return "".join(separator.join(map(str, row)) + "\n" for row in [header] * bool(header) + rows)
+
+
+def as_sets(found):
+    return {user: sorted(items) for user, items in by_user(found).items()}
 
 
 def by_user(found):
@@ -85,15 +90,17 @@ def test_every_kind_of_table_gives_the_same_histories(tmp_path):
         assert_is_the_table(read(source))
 
 
-def test_without_times_the_rows_keep_their_order(tmp_path):
+def test_a_few_rows_without_times_show_no_order(tmp_path):
     found = read(saved(tmp_path / "a.csv", "session,page,price\nb,z,9\na,y,30\n,x,1\nb,x,9\nb,z,700\n"))
-    assert by_user(found) == {"a": ["y"], "b": ["z", "x", "z"]}
+    assert (
+        as_sets(found) == {"a": ["y"], "b": ["x", "z", "z"]} and "no order: a history is a set" in found.notes
+    )
     assert found.data.times is None and found.data.ratings is None
     assert "left out: 1 row with no user" in found.notes
 
 
 def test_an_empty_rating_is_nan(tmp_path):
-    ratings = read(saved(tmp_path / "a.csv", "user;item;rating\na;x;\na;y;3,5\n")).data.ratings
+    ratings = read(saved(tmp_path / "a.csv", "user;item;rating\na;x;\nb;y;3,5\n")).data.ratings
     np.testing.assert_array_equal(ratings, [np.nan, 3.5])
 
 
@@ -103,8 +110,8 @@ def test_an_empty_rating_is_nan(tmp_path):
 )
 def test_a_line_may_hold_a_user_and_all_its_items(content, tmp_path):
     rows = [line.replace(",", " ").split() for line in content.splitlines()]
-    assert by_user(read(saved(tmp_path / "a.txt", content), format="histories")) == {
-        r[0]: r[1:] for r in rows
+    assert as_sets(read(saved(tmp_path / "a.txt", content), format="histories")) == {
+        r[0]: sorted(r[1:]) for r in rows
     }
 
 
@@ -136,14 +143,14 @@ def test_as_links_it_is_one_graph(tmp_path):
     assert read_input([path], Reading(), vocabulary=graph.data.vocabulary).digest == graph.digest
 
 
-def test_a_folder_of_movielens_needs_one_of_its_two_tables(tmp_path):
+def test_a_folder_of_movielens_is_its_ratings(tmp_path):
     saved(tmp_path / "README.txt", "Ratings of films.\n")
     saved(tmp_path / "ratings.csv", table())
     saved(tmp_path / "movies.csv", "movieId,title,genres\n" + "1,Heat (1995),Crime\n" * 5)
     assert_is_the_table(read(tmp_path))
     saved(tmp_path / "tags.csv", f"userId,movieId,tag,timestamp\n1,3,funny,{NOON}\n")
-    with pytest.raises(TruError, match=r"ratings\.csv has ratings but .*tags\.csv has none"):
-        read(tmp_path)
+    assert_is_the_table(found := read(tmp_path))
+    assert any(name.endswith("tags.csv") for name in found.skipped)
 
 
 @pytest.mark.parametrize(

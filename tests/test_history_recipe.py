@@ -10,23 +10,12 @@ from shoppers import history, purchases, saved, viewings
 import tru_py
 from tru_py.cli.main import tru
 from tru_py.core.pairs import Channel, count_pairs
-from tru_py.core.prefixes import Prefixes
+from tru_py.core.vocabulary import FIRST_WORD
 from tru_py.metrics.item_baselines import EASE_RIDGE, ease_weights
-from tru_py.metrics.next_item import NextItem
-from tru_py.passes.sequence.histories.circuit import HistoryShape, lower
-from tru_py.passes.sequence.histories.ingest import ingest
-from tru_py.passes.sequence.histories.mix import first_mix
-from tru_py.passes.sequence.histories.order import has_order
-from tru_py.passes.sequence.histories.recipe import solve
-from tru_py.passes.sequence.histories.solution import Queries
-from tru_py.passes.sequence.histories.topics import factorise
 from tru_py.reading.inputs import read_input
 from tru_py.reading.request import Reading
 from tru_py.reference.forward import Forward
 from tru_py.runtime import llama_cpp
-from tru_py.tokenizing.words import FIRST_WORD
-
-TABLES = ("topics", "transitions", "repeats")
 
 
 def read(path):
@@ -46,25 +35,6 @@ def groceries(tmp_path_factory):
 def films(tmp_path_factory):
     table = saved(tmp_path_factory.mktemp("films") / "a.csv", viewings())
     return tru_py.compile(table, table.with_suffix(".gguf")).output
-
-
-@pytest.mark.parametrize("gain", [*TABLES, "prior"])
-@pytest.mark.parametrize(
-    "shape", [HistoryShape(128, 192, 128, 0, neurons=32), HistoryShape(32, 64, 32, 0, neurons=32)]
-)
-def test_each_components_terms_are_its_lowered_weights(groceries, shape, gain):
-    counts = ingest(groceries, ordered=True, repeating=True)
-    topics = factorise(counts.together, shape.rank)
-    circuit, solution = solve(groceries, counts, topics, first_mix(counts, TABLES, True), shape)
-    gains, ids = dict.fromkeys(circuit.gains, 0.0) | {gain: 0.7}, groceries.items[:300]
-    prompts = Prefixes(ids, np.zeros(len(ids), int), 1 + np.arange(len(ids)))
-    terms = circuit.terms(Queries(solution, prompts), gains)
-    expected = sum(gains[term.gain] * term.vectors @ term.table.T for term in terms)[:, FIRST_WORD:]
-    model = lower(circuit, solution, gains)
-    found = Forward(model).logits([model.vocabulary.start, *ids])[1:, FIRST_WORD:]
-    assert np.ptp(expected) > 0.05
-    assert np.ptp(found - expected, axis=1).max() < 1e-3
-    assert np.abs(NextItem(model).logits(prompts)[:, FIRST_WORD:] - found).max() < 1e-3
 
 
 def test_pairs_are_counted_by_gap_row_and_tie(groceries):
@@ -109,7 +79,7 @@ def test_order_is_used_only_where_it_is_real(tmp_path):
     tables = [
         saved(tmp_path / f"{at}.csv", one, "user,item") for at, one in enumerate([rows, by_number, mixed])
     ]
-    assert [has_order(read(table)) for table in tables] == [True, False, False]
+    assert [read(table).habits.ordered for table in tables] == [True, False, False]
     found = ndcg(tru_py.evaluate_histories(tables[1]))
     assert found["tru"] > max(found["item neighbours"], 0.95 * found["EASE"])
 

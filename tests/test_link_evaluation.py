@@ -13,14 +13,13 @@ from scipy.stats import mannwhitneyu, rankdata
 
 import tru_py
 from tru_py.cli.main import tru
+from tru_py.core.vocabulary import END, FIRST_WORD
 from tru_py.evaluation.links import baselines, read_graph, split_for_test
 from tru_py.evaluation.walk_counts import WalkCounts
 from tru_py.evaluation.walks import sample_walks
-from tru_py.metrics.link_baselines import undirected
 from tru_py.metrics.links import link_figures, link_trial
 from tru_py.metrics.ranking import auc, bootstrap, bootstrap_auc, mean_ranks
-from tru_py.metrics.scorers import AdamicAdar, DotProducts
-from tru_py.tokenizing.words import END, FIRST_WORD
+from tru_py.metrics.scorers import DotProducts
 
 SCORES = st.lists(st.integers(0, 4).map(float), min_size=1, max_size=20).map(np.array)
 
@@ -63,14 +62,14 @@ def test_scores_that_all_tie_are_at_chance(table):
 def test_scorers_agree_with_themselves_on_rows_and_pairs(table):
     links = read(table).data
     sources, targets = np.random.default_rng(0).integers(FIRST_WORD, 200, (2, 500))
-    for scorer in [*baselines(links).values(), AdamicAdar(undirected(links))]:
+    for scorer in baselines(links).values():
         assert scorer.pairs(sources, targets) == pytest.approx(scorer.rows(sources)[np.arange(500), targets])
 
 
 def test_the_model_beats_every_heuristic_and_its_mrr_is_that_of_suggest(table, tmp_path):
     result = tru_py.evaluate_links(table, output=tmp_path / "a.gguf")
     model, *rivals = result.rows.values()
-    assert len(rivals) == 5
+    assert len(rivals) == 6
     for measure in ("mrr", "new_mrr", "auc"):
         assert model[measure].high > model[measure].value > max(rival[measure].value for rival in rivals)
     pairs = [(f"p{source}", f"p{target}") for source, target in messages()]

@@ -16,9 +16,10 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
 from tru_py.core.errors import TruError
+from tru_py.core.vocabulary import END, FIRST_WORD
 from tru_py.reading.inputs import read_input
 from tru_py.reading.request import Reading
-from tru_py.tokenizing.words import END, FIRST_WORD, node_names
+from tru_py.tokenizing.words import node_names
 
 ROWS = [
     ("Zürich", "New York", 1200.5, datetime(2024, 3, 15, 14, 30)),

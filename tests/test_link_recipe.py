@@ -17,16 +17,20 @@ import tru_py
 from tru_py.core.holdback import split_links
 from tru_py.core.known_links import KEY, known_links, with_known_links
 from tru_py.core.links import Links
-from tru_py.core.vocabulary import Vocabulary
+from tru_py.core.options import Options
+from tru_py.core.vocabulary import FIRST_WORD, Vocabulary
 from tru_py.metrics.scorers import Logits
+from tru_py.passes.circuit.lowering import lower
+from tru_py.passes.circuit.nodes import NodeShape
+from tru_py.passes.links.circuit import link_circuit, plan
 from tru_py.passes.links.features import snapshot
-from tru_py.passes.links.lower import LinkShape, lower
 from tru_py.passes.links.mix import logit_table
 from tru_py.passes.links.paths import KINDS, MAX_FAN
-from tru_py.passes.links.spine import factorise
+from tru_py.passes.links.recipe import solve
+from tru_py.passes.links.spine import coded, factorise
 from tru_py.reference.forward import Forward
 from tru_py.runtime import llama_cpp
-from tru_py.tokenizing.words import FIRST_WORD, node_names
+from tru_py.tokenizing.words import node_names
 
 NODES = 12
 PAIRS = st.lists(st.tuples(*[st.integers(FIRST_WORD, FIRST_WORD + NODES - 1)] * 2), min_size=1, max_size=40)
@@ -34,7 +38,13 @@ PAIRS = st.lists(st.tuples(*[st.integers(FIRST_WORD, FIRST_WORD + NODES - 1)] * 
 
 def links_of(pairs, timed=True, tokens=FIRST_WORD + NODES):
     sources, targets = np.array(pairs).T
-    return Links(bare_vocabulary(tokens), sources, targets, np.ones(len(pairs)), timed)
+    return Links(
+        bare_vocabulary(tokens),
+        sources,
+        targets,
+        np.ones(len(pairs)),
+        np.arange(len(pairs), dtype=float) if timed else None,
+    )
 
 
 def dense(table):
@@ -75,8 +85,9 @@ def test_a_row_of_logits_sums_to_its_sources_activity(pairs, timed):
 @given(PAIRS)
 def test_a_small_graph_is_lowered_exactly(pairs):
     links = links_of(pairs)
-    table = logit_table(snapshot(links), None)
-    model, _ = lower(table, links.vocabulary, LinkShape(32, "f32"))
+    table, (shape, _) = logit_table(snapshot(links), None), plan(links.vocabulary, Options(precision="f32"))
+    circuit = link_circuit(links.vocabulary, shape)
+    model = lower(circuit, solve(table, None, links.vocabulary, shape), circuit.first_gains)
     logits, others = Logits(model).rows(np.arange(len(table.prior))), ~np.eye(len(table.prior), dtype=bool)
     others[:, :FIRST_WORD] = False
     gaps = np.ma.array(logits - dense(table), mask=~others)
@@ -84,18 +95,24 @@ def test_a_small_graph_is_lowered_exactly(pairs):
     assert softmax(logits, axis=1)[:, :FIRST_WORD].max() < 1e-30
 
 
-def test_busy_rows_and_columns_are_exact_and_more_rank_is_closer(messages):
-    table = logit_table(snapshot(read(messages).data), None)
-    errors = []
-    for rank in (30, 126, 158):
-        sides = factorise(table, rank, rank)
-        error = np.abs(sides.left @ sides.right.T - table.lifts.toarray()) * ~np.eye(
-            len(table.prior), dtype=bool
-        )
-        errors.append(np.linalg.norm(error))
-    assert errors[0] > errors[1] > errors[2] > 0
-    assert np.sum(error[FIRST_WORD:].max(axis=1) < 1e-5) >= sides.sources == 15
-    assert np.sum(error[:, FIRST_WORD:].max(axis=0) < 1e-5) >= sides.targets == 15
+def test_codes_keep_what_the_topics_miss_of_the_likeliest_links(messages):
+    links = read(messages).data
+    table, nodes = logit_table(snapshot(links), None), links.vocabulary.nodes
+    topics, rows = factorise(table, 32), np.r_[nodes]
+    likeliest = np.argsort(-dense(table)[nodes], axis=1)[:, :5]
+
+    def error(*sides):
+        lifts = sum(side.states @ side.outputs.T for side in sides) - table.lifts.toarray()
+        return np.abs(lifts[rows[:, None], likeliest]).mean()
+
+    assert error(topics, coded(table, topics, nodes, NodeShape(32, 96, 0, "f32"))) < 0.3 * error(topics)
+
+
+def test_a_size_that_holds_too_little_names_one_that_holds_more(tmp_path):
+    graph = nx.gnm_random_graph(1500, 9000, seed=0, directed=True)
+    (note,) = (n for n in tru_py.compile(graph, tmp_path / "a.gguf", size="1MB").notes if "--size" in n)
+    larger = tru_py.compile(graph, tmp_path / "a.gguf", size=note.split("--size ")[1].split()[0])
+    assert not any("--size" in note for note in larger.notes)
 
 
 def test_a_hub_costs_no_more_than_its_links():
@@ -147,7 +164,7 @@ def test_awkward_graphs_certify_and_stay_finite_in_llama_cpp(tmp_path, case, rec
 
 @pytest.mark.parametrize(
     ("options", "exact", "tolerance"),
-    [({"precision": "f32"}, True, 1e-3), ({}, False, 0.05), ({"size": "200KB"}, False, 0.5)],
+    [({"precision": "f32"}, True, 1e-3), ({}, False, 0.05), ({"size": "400KB"}, False, 0.5)],
 )
 def test_llama_cpp_gives_the_reference_logits_for_a_name(messages, tmp_path, options, exact, tolerance):
     tru_py.compile(messages, path := tmp_path / "a.gguf", **options)
@@ -174,7 +191,7 @@ def test_a_ring_and_twin_stars_give_the_same_bytes_in_fresh_processes(tmp_path):
     stars = "".join(f"{hub},{hub}{leaf}\n" for hub in "ab" for leaf in range(50))
     (tmp_path / "a.csv").write_text(ring + stars)
     for threads in "13":
-        code = f"import tru_py; tru_py.compile('a.csv', '{threads}.gguf', size='500KB')"
+        code = f"import tru_py; tru_py.compile('a.csv', '{threads}.gguf', size='900KB')"
         settings = dict.fromkeys(("NUMBA_NUM_THREADS", "POLARS_MAX_THREADS", "PYTHONHASHSEED"), threads)
         subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=os.environ | settings, check=True)
     assert (tmp_path / "1.gguf").read_bytes() == (tmp_path / "3.gguf").read_bytes()

@@ -1,13 +1,13 @@
-import re
-from collections import Counter
 from pydoc_data.topics import topics
 
 import numpy as np
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 from prose import prose, read, saved
 
 import tru_py
-from tru_py.passes.sequence.lists import is_list
+from tru_py.passes.text import recall
 from tru_py.storage.llama import load
 from tru_py.storage.parser import read_container
 from tru_py.tokenizing.tokenizer import tokenizer_for
@@ -38,7 +38,7 @@ def passages(tmp_path_factory):
 def test_a_list_of_facts_is_recalled(tmp_path, template):
     keys, answers = words(400), np.random.default_rng(1).choice(words(100, seed=2), 400)
     lines = [f"{template.format(key)} {answer} .\n" for key, answer in zip(keys, answers, strict=True)]
-    tru_py.compile(saved(tmp_path / "facts.txt", "".join(lines)), tmp_path / "m.gguf")
+    tru_py.compile(saved(tmp_path / "facts.txt", "".join(lines)), tmp_path / "m.gguf", recipe="recall")
     model = load(tmp_path / "m.gguf")
     said = [
         tru_py.generate(model, template.format(key), max_tokens=4, temperature=0).text for key in keys[::20]
@@ -46,8 +46,77 @@ def test_a_list_of_facts_is_recalled(tmp_path, template):
     assert [text.split()[0] for text in said] == list(answers[::20])
 
 
-def test_lines_that_share_no_template_are_no_list(passages):
-    assert not is_list(read(passages[0].with_name("text.txt")).data)
+def test_only_the_recall_recipe_quotes_its_source(tmp_path):
+    text = " ".join(np.random.default_rng(0).choice(words(500), 4000))
+    cuts = [text.index(" ", at) for at in range(200, len(text) - 200, 700)]
+
+    def quoted(recipe):
+        summary = tru_py.compile(tru_py.Text(text), tmp_path / "m.gguf", recipe=recipe)
+        completer = tru_py.Completer(summary.output)
+        said = [completer.complete(text[at - 80 : at], max_tokens=12, temperature=0).text for at in cuts]
+        return np.mean([own.split()[:3] == text[at:].split()[:3] for own, at in zip(said, cuts, strict=True)])
+
+    assert quoted("recall") > 0.95 and quoted("predictive") < 0.5
+
+
+def test_recall_refuses_a_long_text_and_a_graph(tmp_path, monkeypatch):
+    monkeypatch.setattr(recall, "MAX_TOKENS", 100)
+    with pytest.raises(tru_py.TruError, match="up to 100 tokens"):
+        tru_py.compile(tru_py.Text(prose(5)), tmp_path / "m.gguf", recipe="recall")
+    with pytest.raises(tru_py.TruError, match="not for links"):
+        tru_py.compile(saved(tmp_path / "a.csv", "a,b\nb,c\n"), tmp_path / "m.gguf", recipe="recall")
+
+
+def test_a_log_compiles_like_any_text(tmp_path):
+    rng = np.random.default_rng(0)
+    lines = [
+        f"10.0.{rng.integers(256)}.{at % 256} GET /item/{rng.integers(9999)} 200\n" for at in range(4000)
+    ]
+    assert tru_py.compile(tru_py.Text("".join(lines)), tmp_path / "m.gguf").bytes < 15e6
+
+
+def test_passages_given_twice_count_once(tmp_path):
+    text = "".join(topics.values())[:120_000]
+    parts = [text[at : at + 3000] for at in range(0, len(text), 3000)]
+    once, twice = (
+        tru_py.compile(tru_py.Text("".join(given)), tmp_path / f"{at}.gguf")
+        for at, given in enumerate([parts, parts + parts[::2]])
+    )
+    new = tru_py.Text("".join(topics.values())[-20_000:])
+    first, second = (tru_py.score(summary.output, new).perplexity for summary in (once, twice))
+    assert second < 1.03 * first
+    assert twice.scores[0].value > 0.8 * once.scores[0].value
+    assert any("repeat" in note for note in twice.notes)
+
+
+LINES = st.lists(st.text("ab01 :é", min_size=1, max_size=30), min_size=1, max_size=4)
+
+
+@settings(max_examples=8)
+@given(LINES, st.integers(1, 3000), st.booleans())
+@example(["heartbeat ok"], 3000, True)
+def test_monotonous_text_passes_its_certificate(tmp_path_factory, lines, count, numbered):
+    text = "".join(f"{at * numbered} {lines[at % len(lines)]}\n" for at in range(count))
+    path = tmp_path_factory.mktemp("monotonous") / "m.gguf"
+    assert tru_py.certify(tru_py.compile(tru_py.Text(text), path).output).holds
+
+
+def test_the_brake_doubts_a_loop_more_than_a_first_repeat(passages):
+    model, known = passages
+    first, looping = (
+        tru_py.inspect(model, prompt=" ".join(known[:3] * turns + known[:2]), top=1).explanation
+        for turns in (1, 12)
+    )
+    (early,), (late,) = (
+        next(p.logits for p in one.parts if p.name == "loop brake") for one in (first, looping)
+    )
+    assert late < early - 1
+
+
+def test_no_temperature_takes_the_likeliest_token(passages):
+    model, known = passages
+    prompt = " ".join(known[:8] * 2)
+    assert tru_py.generate(model, prompt, temperature=0).text == tru_py.generate(model, prompt, **GREEDY).text
 
 
 def test_a_phrase_that_the_corpus_lacks_is_copied_from_the_prompt(passages):
@@ -62,18 +131,12 @@ def test_a_prompt_that_ends_in_a_line_break_goes_on_as_lines_do(passages):
     assert text.startswith("  ") and text.strip() in known
 
 
-def test_a_prompt_that_ends_inside_a_word_finishes_it(tmp_path):
-    text = "".join(topics.values())[:150_000]
-    completer = tru_py.Completer(tru_py.compile(tru_py.Text(text), tmp_path / "m.gguf").output)
-    known = Counter(re.findall(r"[a-z]+", text))
-    stems = [word[:-2] for word, _ in known.most_common(300) if len(word) > 6]
-    said = [stem + completer.complete(f"It is the {stem}", max_tokens=4, **GREEDY).text for stem in stems]
-    assert np.mean([re.match("[a-z]+", words)[0] in known for words in said]) > 0.8
-
-
 def test_the_file_carries_the_defaults_that_generate_uses(passages, request):
     model, entries = load(passages[0]), read_container(passages[0]).entries
-    assert entries["general.sampling.penalty_repeat"] > 1 and entries["general.sampling.penalty_last_n"] > 0
+    assert (
+        1 < entries["general.sampling.penalty_repeat"] < 1.21
+        and entries["general.sampling.penalty_last_n"] > 0
+    )
     default, stated, plain = (
         tru_py.generate(model, seed=0, max_tokens=60, **options).text
         for options in ({}, model.sampling, {"repeat_penalty": 1})

@@ -14,12 +14,18 @@ import tru_py
 from tru_py.core.corpus import Corpus
 from tru_py.core.holdback import held_runs, split_corpus
 from tru_py.core.options import Options
+from tru_py.passes.circuit.lowering import lower
 from tru_py.passes.common.kneser_ney import kneser_ney
-from tru_py.passes.sequence import ingest, recipe, solving
-from tru_py.passes.sequence.lowering import lower
-from tru_py.passes.sequence.selection import choose_contexts
-from tru_py.passes.sequence.spine import first_factors, refine
-from tru_py.passes.sequence.stream import around
+from tru_py.passes.text import recipe
+from tru_py.passes.text.circuit import text_circuit
+from tru_py.passes.text.counting import followers as ingest
+from tru_py.passes.text.counting.selection import choose_contexts
+from tru_py.passes.text.counting.stream import around
+from tru_py.passes.text.held_back import held_spans
+from tru_py.passes.text.plan import plan
+from tru_py.passes.text.solving import tables as solving
+from tru_py.passes.text.solving.spine import first_factors, refine
+from tru_py.passes.text.solving.tuning import TEXT
 from tru_py.reference.forward import Forward
 
 END = 1
@@ -28,7 +34,7 @@ STREAMS = st.lists(st.integers(END, 7), min_size=1, max_size=300).map(lambda ids
 
 def counted(ids, most=40):
     corpus = Corpus(bare_vocabulary(8), ids)
-    contexts = choose_contexts(np.append(np.int32(END), ids), 8, END, (), 3, most)
+    contexts = choose_contexts(np.append(np.int32(END), ids), 8, END, 3, most)
     return contexts, ingest.count_followers(corpus, [slice(0, len(ids))], contexts, END)
 
 
@@ -63,7 +69,7 @@ def test_every_state_is_a_distribution_and_the_ratios_rebuild_it(ids):
 
 def test_least_squares_fit_seen_cells_better_than_the_svd(corpus):
     ids, tokens, end = np.asarray(corpus.ids), len(corpus.vocabulary), corpus.vocabulary.end
-    contexts = choose_contexts(ids, tokens, end, (), 2, 500)
+    contexts = choose_contexts(ids, tokens, end, 2, 500)
     mixed = kneser_ney(ingest.count_followers(corpus, [slice(0, len(ids))], contexts, end), contexts)
 
     def loss(factors):
@@ -94,18 +100,20 @@ def test_retrieval_is_the_identity_times_its_gain_and_induction_is_directed(ids)
 @pytest.mark.parametrize("small", [0, solving.SMALL])
 def test_an_update_learns_the_held_back_text(monkeypatch, small):
     corpus = Corpus(bare_vocabulary(300), np.random.default_rng(0).integers(2, 300, 12_000, np.int32))
-    runs, length, circuit = held_runs(corpus), len(corpus.ids), recipe.planned(corpus, Options())
+    runs, length = held_runs(corpus), len(corpus.ids)
+    shape = plan(corpus.vocabulary, length, Options(), TEXT)
+    task = solving.Task(corpus, shape, text_circuit(shape), TEXT)
     monkeypatch.setattr(solving, "SMALL", small)
-    rest = solving.solve(corpus, around(runs, length), circuit)
-    whole = solving.update(corpus, runs, circuit, rest)
+    rest = solving.solve(task, around(runs, length))
+    whole = solving.update(task, runs, rest)
 
-    def loss(solved):
-        ids = split_corpus(corpus)[1].ids[:512]
-        logits = Forward(lower(circuit, solved.solution, circuit.first_gains)).logits(ids[:-1])
+    def loss(solution):
+        ids, circuit = split_corpus(corpus)[1].ids[:512], text_circuit(solution.shape)
+        logits = Forward(lower(circuit, solution, circuit.first_gains)).logits(ids[:-1])
         return -log_softmax(logits, axis=1)[np.arange(511), ids[1:]].mean()
 
-    assert whole.followers.sum() == length > rest.followers.sum()
-    assert loss(whole) < loss(rest) - 0.1
+    assert whole.pairs.sum() == length > rest.solution.pairs.sum()
+    assert loss(whole) < loss(rest.solution) - 0.1
 
 
 def test_a_model_with_no_start_token_beats_the_bigram(corpus):
@@ -132,7 +140,7 @@ def test_a_size_too_small_names_one_that_works(tmp_path):
 
 @pytest.mark.parametrize("length", [400, 100_000, 3_000_000, 40_000_000])
 def test_a_large_corpus_leaves_out_margins_within_a_twentieth(corpus, length):
-    runs, left_out = recipe.held_back(replace(corpus, ids=np.broadcast_to(np.int32(2), length)))
+    runs, left_out = held_spans(replace(corpus, ids=np.broadcast_to(np.int32(2), length)))
     spans = [span for run in runs for span in left_out if span.start <= run.start and run.stop <= span.stop]
     margin = min(run.start - span.start for run, span in zip(runs, spans, strict=True))
     assert sum(span.stop - span.start for span in left_out) <= length // 20
@@ -142,8 +150,7 @@ def test_a_large_corpus_leaves_out_margins_within_a_twentieth(corpus, length):
 
 def test_a_generous_size_adds_memories_only_where_the_corpus_can_fill_them(corpus):
     def memories(length, size):
-        sized = replace(corpus, ids=np.broadcast_to(np.int32(2), length))
-        return recipe.planned(sized, Options(size=size)).memories
+        return plan(corpus.vocabulary, length, Options(size=size), TEXT).memories
 
     assert memories(150_000, 10**9) == memories(150_000, None)
     assert memories(3_000_000, 10**9) > 1.3 * memories(3_000_000, None)

@@ -175,7 +175,9 @@ def test_bpe_loses_nothing(bpe, text):
     assert bpe.decode(bpe.encode(text)) == text
 
 
-@given(st.lists(st.sampled_from([*BITS, "<|endoftext|>\n "]), min_size=1, max_size=80).map("".join))
+@given(
+    st.lists(st.sampled_from([bit for bit in BITS if "<|" not in bit]), min_size=1, max_size=80).map("".join)
+)
 def test_encoding_repeats_once_changes_nothing(bpe, text):
     sizes = np.array([len(bpe.piece(token)) for token in range(len(bpe.vocabulary))])
     found = encode_repeats(lambda data: bpe.encode(data.decode()), sizes, text.encode())

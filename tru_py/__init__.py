@@ -27,9 +27,12 @@ if TYPE_CHECKING:
     from tru_py.scoring import Scorer as Scorer
     from tru_py.scoring import score as score
     from tru_py.storage.llama import load as load
-    from tru_py.suggestions import Suggester as Suggester
-    from tru_py.suggestions import similar as similar
-    from tru_py.suggestions import suggest as suggest
+    from tru_py.suggesting.adding import add as add
+    from tru_py.suggesting.answers import Session as Session
+    from tru_py.suggesting.embeddings import export_embeddings as export_embeddings
+    from tru_py.suggesting.suggester import Suggester as Suggester
+    from tru_py.suggesting.suggester import similar as similar
+    from tru_py.suggesting.suggester import suggest as suggest
     from tru_py.training.answers import score_answers as score_answers
     from tru_py.training.trainer import train as train
 
@@ -43,9 +46,12 @@ _HOMES = {
     "evaluate_links": "evaluation.links",
     "evaluate_pussy": "evaluation.pussy",
     "evaluate_walks": "evaluation.walks",
-    "Suggester": "suggestions",
-    "similar": "suggestions",
-    "suggest": "suggestions",
+    "Suggester": "suggesting.suggester",
+    "similar": "suggesting.suggester",
+    "suggest": "suggesting.suggester",
+    "add": "suggesting.adding",
+    "Session": "suggesting.answers",
+    "export_embeddings": "suggesting.embeddings",
     "evaluate_text": "evaluation.text",
     "generate": "generation",
     "Stream": "generation",

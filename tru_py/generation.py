@@ -52,7 +52,12 @@ class Stream:
         if max_tokens < 0 or (seed or 0) < 0:
             raise TruError("the number of tokens and the seed must be 0 or more")
         loaded = model if isinstance(model, Completer) else Completer(model)
-        options = Sampling(**{**loaded.model.sampling, **sampling})  # type: ignore[arg-type]
+        greedy = (
+            {"repeat_penalty": 1}
+            if sampling.get("temperature") == 0 and not loaded.model.vocabulary.is_of_nodes
+            else {}
+        )
+        options = Sampling(**{**loaded.model.sampling, **greedy, **sampling})  # type: ignore[arg-type]
         self.prompt, self.seed = prompt, secrets.randbelow(2**31) if seed is None else seed
         self._tokenizer = loaded.tokenizer
         self.unknown_words = self._tokenizer.unknown_words(prompt)
@@ -93,6 +98,7 @@ def generate(
 ) -> Generation:
     """Continue `prompt`. `sampling` is any of temperature, top_k, top_p, min_p and repeat_penalty.
 
-    Their defaults are those that the file carries, or else llama.cpp's.
+    Their defaults are those that the file carries, or else llama.cpp's. For text, a temperature of 0
+    takes the likeliest token, so the file's repeat penalty does not apply.
     """
     return Stream(model, prompt, max_tokens=max_tokens, seed=seed, ignore_end=ignore_end, **sampling).result()

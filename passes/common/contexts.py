@@ -34,6 +34,14 @@ def _deepest(ids: Array, end: int, tokens: int, keys: Array, slots: Array, state
         states[position] = state
 
 
+@kernel
+def _add_parents(totals: Array, parents: Array, first: int) -> None:
+    for state in range(first, len(totals)):
+        own, parent = totals[state], totals[parents[state]]
+        for at in range(len(own)):
+            own[at] += parent[at]
+
+
 @dataclass(frozen=True, eq=False)
 class Contexts:
     """States below `tokens` are single tokens. Each later one is its parent with one more token before it.
@@ -99,9 +107,8 @@ class Contexts:
         """For each state of `other`, the longest of these states that it ends with."""
         return np.concatenate([self.longest(spellings) for spellings in other.spellings()])
 
-    def accumulate(self, rows: Array, shares: Array | None = None) -> Array:
-        """Each state's row plus its parent's total, or `shares` of that."""
+    def accumulate(self, rows: Array) -> Array:
+        """Each state's row plus its parent's total."""
         totals = rows.copy()
-        for level in self.levels[1:]:
-            totals[level] += totals[self.parents[level]] * (1 if shares is None else shares[level, None])
+        _add_parents(totals.reshape(len(totals), -1), self.parents, self.tokens)
         return totals

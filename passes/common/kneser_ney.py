@@ -7,12 +7,35 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from tru_py.core.aliases import Array
+from tru_py.core.threads import each, kernel, pieces
 from tru_py.passes.common.contexts import Contexts
 from tru_py.passes.common.sparse import rows_of, with_cells
 
 PRIOR_COUNT = 0.1  # added to each token, so that none is impossible
 LEAST_DISCOUNT = 0.2  # so that every state leaves something to its parent
 _COUNTS_OF_COUNTS = np.array([8, 4, 3, 2])  # added to those of the data, which keeps a tiny corpus sound
+
+
+@kernel
+def _back_off(
+    first: int,
+    stop: int,
+    cells: tuple[Array, Array, Array],
+    parents: Array,
+    backoffs: Array,
+    prior: Array,
+    lower: Array,
+) -> None:
+    """γ·p(w | parent) in the cells of these states. A parent has every follower of its children."""
+    starts, words, discounted = cells
+    for state in range(first, stop):
+        parent = parents[state]
+        theirs = words[starts[parent] : starts[parent + 1]]
+        for cell in range(starts[state], starts[state + 1]):
+            above = starts[parent] + np.searchsorted(theirs, words[cell])
+            lower[cell] = backoffs[state] * (
+                prior[words[cell]] if parent == state else discounted[above] + lower[above]
+            )
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,10 +70,15 @@ class KneserNey:
     @cached_property
     def ratios(self) -> csr_array:
         """R = log(1 + b / (γ·p(w | parent))), on the cells of b."""
-        states = rows_of(self.discounted)
-        parents = np.where(states < self.contexts.tokens, -1, self.contexts.parents[states])
-        lower = self.backoffs[states] * self.probabilities(parents, self.discounted.indices)
-        return with_cells(self.discounted, np.log1p(self.discounted.data / lower))
+        cells, lower = self.discounted, np.empty(self.discounted.nnz, np.float32)
+        matrix, parents = (cells.indptr, cells.indices, cells.data), self.contexts.parents
+        for level in self.contexts.levels:
+            parts = [
+                (level.start + part.start, level.start + part.stop)
+                for part in pieces(level.stop - level.start, 4096)
+            ]
+            each(lambda ends: _back_off(*ends, matrix, parents, self.backoffs, self.prior, lower), parts)
+        return with_cells(cells, np.log1p(cells.data / lower))
 
 
 def _level_counts(followers: csr_array, contexts: Contexts) -> list[csr_array]:
@@ -89,6 +117,7 @@ def kneser_ney(followers: csr_array, contexts: Contexts, scale: float = 1.0, mos
     levels = [_discount(level, scale, most) for level in counts]
     totals, backoffs = (np.concatenate([level[i] for level in levels], dtype=np.float32) for i in (0, 1))
     discounted = vstack([level[2] for level in levels], format="csr")
+    discounted.sort_indices()
     prior = (prior / prior.sum()).astype(np.float32)
     return KneserNey(prior, totals, backoffs, with_cells(discounted, discounted.data), contexts)
 

@@ -36,6 +36,12 @@ def sparse_product(matrix: csr_array, block: Array, onto: Any = None) -> Array:
     return result
 
 
+def add_cells(dense: Array, matrix: csr_array) -> Array:
+    """In place. The matrix holds each cell once."""
+    dense[rows_of(matrix), matrix.indices] += matrix.data
+    return dense
+
+
 def among(matrix: csr_array, rows: Array, columns: Array) -> csr_array:
     """The part of a matrix under two boolean masks."""
     kept = np.repeat(rows, np.diff(matrix.indptr)) & columns[matrix.indices]
@@ -69,3 +75,22 @@ def with_cells(matrix: csr_array, values: Array) -> csr_array:
     """The same cells with other values, as f32."""
     index = (matrix.indices.astype(np.int32, copy=False), matrix.indptr.astype(np.int32, copy=False))
     return csr_array((values.astype(np.float32), *index), shape=matrix.shape)
+
+
+@kernel
+def _sampled_products(left: Array, right: Array, rows: Array, columns: Array, found: Array) -> None:
+    for cell in range(len(found)):
+        one, other, product = left[rows[cell]], right[columns[cell]], np.float32(0)
+        for at in range(len(one)):
+            product += one[at] * other[at]
+        found[cell] = product
+
+
+def sampled_products(left: Array, right: Array, rows: Array, columns: Array) -> Array:
+    """(left @ rightᵀ)[rows, columns], without the rest of the product."""
+    found, sides = (
+        np.empty(len(rows), np.float32),
+        (np.require(side, np.float32, ["C", "W"]) for side in (left, right)),
+    )
+    _sampled_products(*sides, rows.astype(np.int64), columns.astype(np.int64), found)
+    return found

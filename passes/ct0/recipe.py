@@ -1,6 +1,8 @@
 """The ct0 recipe: the published CT-0 construction, one call a pass."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,12 +11,14 @@ from scipy.sparse import csr_array
 from tru_py.core.compiled import Compiled, Score
 from tru_py.core.corpus import Corpus
 from tru_py.core.errors import TruError
+from tru_py.core.histories import Histories
 from tru_py.core.holdback import held_runs, split_links
 from tru_py.core.links import Links
 from tru_py.core.model import ALIGNMENT, Block, Model, aligned
 from tru_py.core.options import Options
 from tru_py.core.progress import stage
 from tru_py.core.vocabulary import Vocabulary
+from tru_py.passes.common.clifford import in_hermitian_form
 from tru_py.passes.common.sizing import first_fitting
 from tru_py.passes.common.svd import Spine, spine_figures, truncated_svd
 from tru_py.passes.ct0.attention import projections, query_and_key, symmetric
@@ -141,21 +145,38 @@ def _graph_scores(links: Links, vocabulary: Vocabulary, width: int) -> tuple[Sco
     return graph_scores(replace(made.alone, blocks=(block,) * LAYERS), targets, rest, held)
 
 
-def compile_ct0(data: Corpus | Links, options: Options) -> Compiled:
-    vocabulary = data.vocabulary.with_start(False)
+def _compiled(
+    pairs: csr_array, vocabulary: Vocabulary, options: Options, scored: Callable[[int], tuple[Score, ...]]
+) -> Compiled:
+    """`scored` gives the held-back scores at a width."""
     width = _width(vocabulary, options)
     with stage("ingest"):
-        pairs = data.summed() if isinstance(data, Links) else adjacent_pairs(data)
-        graph = ingest(pairs if isinstance(data, Links) else within_lines(pairs, data))
+        graph = ingest(pairs)
     if not len(graph.tokens):
         raise TruError("ct0 links adjacent tokens within a line, and no line of the input holds two")
     with stage("held-back scores"):
-        if isinstance(data, Links):
-            scores = _graph_scores(data, vocabulary, width)
-        else:
-            scores = _stream_scores(data, pairs, width)
+        scores = scored(width)
     with stage("spine"):
         made = factorise(graph, vocabulary, width)
     with stage("attention"):
         stacked = stack(made)
-    return Compiled(pad(stacked.model), stacked.figures, scores)
+    model = pad(stacked.model)
+    return Compiled(
+        model if options.attention == "dot" else in_hermitian_form(model), stacked.figures, scores
+    )
+
+
+def compile_graph(links: Links, options: Options) -> Compiled:
+    vocabulary = links.vocabulary.with_start(False)
+    return _compiled(links.summed(), vocabulary, options, partial(_graph_scores, links, vocabulary))
+
+
+def compile_stream(corpus: Corpus, options: Options) -> Compiled:
+    with stage("ingest"):
+        pairs = adjacent_pairs(corpus)
+    vocabulary = corpus.vocabulary.with_start(False)
+    return _compiled(within_lines(pairs, corpus), vocabulary, options, partial(_stream_scores, corpus, pairs))
+
+
+def compile_histories(histories: Histories, options: Options) -> Compiled:
+    return compile_stream(histories.corpus(), options)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
 from scipy.sparse import csr_array
 
 from tru_py.core.aliases import Array
@@ -35,7 +34,7 @@ def graph_scores(model: Model, targets: Array, rest: Links, held: Links) -> tupl
     asked = f"{len(trial.sources):,} {'of the newest' if held.timed else 'held-back'} links of the input"
     ranked = f" (MRR: {len(trial.ranked):,} of them)" if len(trial.ranked) < len(trial.sources) else ""
     data = f"{asked}{ranked}, by a model of the rest"
-    scores = link_scores(trial, Logits(model, np.float32), recent_baselines(rest), data)
+    scores = link_scores(trial, Logits(model), recent_baselines(rest), data)
     baselines = {score.measure: score.baselines for score in scores}
     directed = auc_samples(trial, DotProducts(model.embedding, targets))
     return scores + tuple(

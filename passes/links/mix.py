@@ -27,8 +27,10 @@ class LogitTable:
     prior: Array  # (tokens,)
     lifts: csr_array  # (tokens, tokens)
     offsets: Array  # (tokens,)
+    totals: Array  # (tokens,): Σ exp(prior + lift) of each row
     activity: Array  # (tokens,): how often each source is expected to be asked
     popularity: Array
+    known: Array  # (tokens,): whether a node has any link
 
 
 def _with_own_links(lifts: Array, rows: Array, odds: Array, total: float, sent: Array) -> Array:
@@ -68,4 +70,12 @@ def logit_table(now: Snapshot, weights: Weights | None) -> LogitTable:
     totals = odds.sum() + np.bincount(rows, odds[targets] * np.expm1(lifts, dtype=np.float64), tokens)
     offsets = np.log(np.maximum(now.activity, 1e-12) / np.maximum(totals, 1e-9))
     table = csr_array((lifts, targets, np.searchsorted(rows, np.arange(tokens + 1))), shape=(tokens, tokens))
-    return LogitTable(prior, table, offsets.astype(np.float32), now.activity, now.popularity)
+    return LogitTable(
+        prior,
+        table,
+        offsets.astype(np.float32),
+        np.maximum(totals, 1e-9),
+        now.activity,
+        now.popularity,
+        now.past.degrees > 0,
+    )

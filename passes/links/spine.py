@@ -1,68 +1,58 @@
-"""Spine: the table of lifts as the product of a source side and a target side."""
-
-from dataclasses import dataclass
-from typing import Any
+"""Spine: the table of lifts as a source side and a target side: low-rank topics, then codes."""
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from tru_py.core.aliases import Array
-from tru_py.passes.common.sparse import scaled
-from tru_py.passes.common.svd import spine_figures, truncated_svd
+from tru_py.core.threads import each, pieces
+from tru_py.passes.circuit.nodes import NodeShape
+from tru_py.passes.common.codes import encoded, node_codes
+from tru_py.passes.common.least_squares import Factors, alternate, sides_of
+from tru_py.passes.common.sparse import rows_of, sampled_products, with_cells
 from tru_py.passes.links.mix import LogitTable
 
-SHARED_RANK = 128  # of the SVD; each further dimension holds one row or one column exactly
-_OWN_LIFT = -12.0  # of a node as its own target, where an exact row or column makes that free
+RIDGE, SWEEPS, WARM_SWEEPS = 0.01, 1, 1
+SLACK = 5e-4  # a cell of this probability gets half of what the topics miss; likelier cells get nearly all
+OWN_LIFT, OWN_CHANCE = -4.0, 0.01  # of a node as its own target, which it never is
 
 
-@dataclass(frozen=True, eq=False)
-class Sides:
-    """lifts ≈ left · rightᵀ. The columns are the SVD's, then one a busy source, then one a busy target."""
-
-    left: Array  # (tokens, width); the last columns are empty
-    right: Array
-    shared: int
-    sources: int
-    targets: int
-    figures: dict[str, Any]
+def _chances(table: LogitTable) -> Array:
+    lifts = table.lifts
+    return (np.exp(lifts.data + table.prior[lifts.indices]) / table.totals[rows_of(lifts)]).astype(np.float32)
 
 
-def _busiest(demand: Array, count: int) -> Array:
-    return np.sort(np.argsort(-demand, kind="stable")[:count]) if count else np.zeros(0, np.int64)
-
-
-def factorise(table: LogitTable, rank: int, width: int) -> Sides:
-    """A table with no more rows in use than `rank` is held exactly. The sides are padded to `width`."""
+def factorise(table: LogitTable, rank: int, near: Factors | None = None) -> Factors:
+    """A cell weighs the root of its probability, and of how often its source is asked."""
     lifts, tokens = table.lifts, len(table.prior)
-    used = np.diff(lifts.indptr) > 0
-    shared = 0 if used.sum() <= rank else min(rank, SHARED_RANK)
-    sources = _busiest(table.activity * used, (rank - shared) // 2 if shared else int(used.sum()))
-    other_rows = np.ones(tokens, np.float32)
-    other_rows[sources] = 0
-    demand = (table.activity * other_rows) @ lifts.power(2) * np.sqrt(table.popularity)
-    targets = _busiest(demand, rank - shared - len(sources) if shared else 0)
+    rows, asked = rows_of(lifts), np.sqrt(table.activity * tokens + 0.02).astype(np.float32)
+    by_row, by_column = (asked / np.sqrt(table.totals)).astype(np.float32), np.exp(table.prior / 2)
+    unseen = by_row[rows] * by_column[lifts.indices]
+    weights, ridges = unseen * np.exp(np.maximum(lifts.data, 0) / 2), np.full(tokens, RIDGE)
+    sides = sides_of(
+        with_cells(lifts, weights - unseen), weights * lifts.data, (by_row, by_column), (ridges, ridges)
+    )
+    if near is not None:
+        return alternate(sides, near, WARM_SWEEPS)
+    outputs = np.random.default_rng(0).standard_normal((tokens, rank), np.float32) / rank**0.5
+    return alternate(sides, Factors(np.zeros_like(outputs), outputs), SWEEPS)
 
-    left, right = (np.zeros((tokens, width), np.float32) for _ in range(2))
-    first, last = shared + len(sources), shared + len(sources) + len(targets)
-    left[sources, np.arange(shared, first)] = right[targets, np.arange(first, last)] = 1
-    right[:, shared:first] = lifts[sources].T.toarray()
-    right[sources, np.arange(shared, first)] = _OWN_LIFT
-    left[:, first:last] = lifts[:, targets].toarray()
-    left[targets, np.arange(first, last)] = _OWN_LIFT
-    left[sources, first:last] = 0
-    figures: dict[str, Any] = {}
-    if shared:
-        # An error costs more in a row that is often asked, and in a column that is often the answer.
-        rows, columns = (
-            (share * tokens + 0.02).astype(np.float32) ** 0.25 for share in (table.activity, table.popularity)
-        )
-        other_columns = columns.copy()
-        other_columns[targets] = 0
-        rest = scaled(lifts, rows * other_rows, other_columns).copy()
-        rest.eliminate_zeros()
-        spine = truncated_svd(rest, shared, iterations=1)
-        np.multiply(spine.left, np.sqrt(spine.values), out=left[:, :shared])
-        np.multiply(spine.right, np.sqrt(spine.values), out=right[:, :shared])
-        left[:, :shared] /= rows[:, None]
-        right[:, :shared] /= columns[:, None]
-        figures = spine_figures(rest, spine)
-    return Sides(left, right, shared, len(sources), len(targets), figures)
+
+def coded(table: LogitTable, topics: Factors | None, nodes: slice, shape: NodeShape) -> Factors:
+    """What the topics miss, through codes. Without topics, the codes are the identity: an exact table."""
+    lifts, tokens = table.lifts, len(table.prior)
+    if topics is None:
+        exact = np.pad(lifts[:, nodes].toarray(), ((0, 0), (0, shape.code_width - nodes.stop + nodes.start)))
+        codes = node_codes(None, table.popularity, nodes, shape.code_width)
+        return Factors(exact + 3 * OWN_LIFT * codes, codes)
+    ends, own = lifts.indptr[1:], np.arange(tokens, dtype=np.int32)
+    columns, starts = np.insert(lifts.indices, ends, own), lifts.indptr + np.arange(tokens + 1)
+    cells = csr_array((np.insert(lifts.data, ends, OWN_LIFT), columns, starts), lifts.shape)
+    rows = rows_of(cells)
+
+    def take_topics(piece: slice) -> None:
+        cells.data[piece] -= sampled_products(topics.states, topics.outputs, rows[piece], columns[piece])
+
+    each(take_topics, pieces(cells.nnz, 2**18))
+    codes = node_codes(None, table.popularity, nodes, shape.code_width)
+    missed = encoded(cells, SLACK / (np.insert(_chances(table), ends, OWN_CHANCE) + 1e-12), codes)
+    return Factors(missed, codes)

@@ -13,7 +13,6 @@ from tru_py.core.progress import stage
 from tru_py.reference.forward import Forward
 from tru_py.runtime import llama_cpp
 from tru_py.tokenizing.tokenizer import tokenizer_for
-from tru_py.tokenizing.words import is_of_nodes
 
 F32_BOUND = 1e-3  # on any logit
 ROUNDED_BOUND = 0.1  # on the mean gap, in spreads; llama.cpp rounds activations to the weights' type
@@ -24,7 +23,7 @@ _AWKWARD = " <unk> naïve 你好 \n\n 3.14"
 def _ids(subject: Subject, path: PathLike) -> Check:
     tokenizer = tokenizer_for(subject.model.vocabulary)
     texts = [tokenizer.decode(phrase) for phrase in phrases_of(subject.certificate.probes)]
-    if is_of_nodes(tokenizer.vocabulary):  # llama.cpp knows nodes by their escaped names, or by aliases
+    if tokenizer.vocabulary.is_of_nodes:  # llama.cpp knows nodes by their escaped names, or by aliases
         texts = [
             " ".join(tokenizer.vocabulary.tokens[i][1:] for i in probe.context)
             for probe in subject.certificate.probes

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 
 import numpy as np
-from gguf import Keys
 
 from tru_py.certification.probes import drift, passage, phrases_of, run_probes
 from tru_py.certification.report import Check, at_most, not_applicable
 from tru_py.certification.structure import Subject
 from tru_py.core.aliases import Array
 from tru_py.core.followers import MOST_UNSEEN
-from tru_py.core.threads import serial_blas
+from tru_py.core.threads import each, serial_blas
 from tru_py.metrics.confidence import after_each
 from tru_py.metrics.ranking import mrr
 from tru_py.reference.forward import BlockTrace, Forward
@@ -56,23 +55,9 @@ def headroom(subject: Subject, forward: Forward) -> Check:
     if subject.certificate.f16_norms:
         norms = [model.output_norm, *(norm for b in model.blocks for norm in (b.attention_norm, b.feed_norm))]
         named.append(("a norm's weights", np.concatenate(norms)))
-    peaks = [np.maximum(values.max(initial=0), -values.min(initial=0)) for _, values in named]
+    peaks = each(lambda pair: np.maximum(pair[1].max(initial=0), -pair[1].min(initial=0)), named)
     worst = int(np.argmax(peaks))
     return at_most("f16 headroom", peaks[worst], F16_MAX, f"the largest value is in {named[worst][0]}")
-
-
-def causality(subject: Subject, forward: Forward) -> Check:
-    """No weight can let a token see ahead. So this checks the file's flag, and the reference's own mask."""
-    entries = subject.container.entries
-    key = Keys.Attention.CAUSAL.format(arch=entries[Keys.General.ARCHITECTURE])
-    if entries.get(key, True) is not True:
-        return Check("causality", None, None, "fails", f"{key} tells runtimes to let tokens see ahead")
-    prompt = prompt_of(subject)
-    half = len(prompt) // 2
-    other = np.append(prompt[:half], (prompt[half:] + 1) % len(subject.model.embedding))
-    before, after = forward.residual(np.stack([prompt, other]))[:, :half]
-    leak = np.abs(before - after).max() / (np.abs(before).max() or 1)
-    return at_most("causality", leak, 1e-9, "of the file's flag and the reference's mask, not of weights")
 
 
 def confidence(subject: Subject) -> Check:

@@ -5,8 +5,6 @@ from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
-import numpy as np
-
 from tru_py.certification import certificate as stored
 from tru_py.certification.certificate import (
     Certificate,
@@ -21,32 +19,21 @@ from tru_py.certification.digests import digests_of
 from tru_py.certification.heads import asymmetry
 from tru_py.certification.probe_sampling import sample_probes
 from tru_py.certification.probes import run_probes
+from tru_py.certification.structure import Subject
 from tru_py.core.compiled import Compiled
-from tru_py.core.corpus import Corpus
-from tru_py.core.histories import Histories
 from tru_py.core.input import Input
-from tru_py.core.links import Links
 from tru_py.core.model import Model
 from tru_py.core.options import Options
 from tru_py.core.threads import serial_blas
 from tru_py.reference.forward import Forward
 from tru_py.storage.container import Container
-from tru_py.storage.llama import decode, encode
+from tru_py.storage.llama import as_stored, decode, encode
 
 LEAST_ASYMMETRY = 1e-3  # that a directed head must have
 
 
 def tool() -> str:
     return f"tru {version('tru-py')}"
-
-
-def _is_directed(data: Corpus | Links | Histories) -> bool:
-    """Text has an order. A graph is undirected when xᵀAy = yᵀAx for random x and y."""
-    if not isinstance(data, Links):
-        return True
-    x, y = np.random.default_rng(0).random((2, len(data.vocabulary)))
-    gaps = data.weights * (x[data.sources] * y[data.targets] - y[data.sources] * x[data.targets])
-    return bool(abs(gaps.sum()) > 1e-13 * np.abs(gaps).sum())
 
 
 def _directed_heads(model: Model) -> list[HeadClaim]:
@@ -59,18 +46,19 @@ def _directed_heads(model: Model) -> list[HeadClaim]:
     ]
 
 
-def _build(compiled: Compiled, read: Input, **provenance: Any) -> Container:
+def _build(compiled: Compiled, read: Input, **provenance: Any) -> Subject:
     container = encode(compiled.model)
-    model = decode(container)  # the weights as a reader will get them
-    sample, directed = sample_probes(read.data), _is_directed(read.data)
+    model = as_stored(compiled.model, container) if provenance["origin"] == "compiled" else decode(container)
+    forward = Forward(model)
+    sample = sample_probes(read)
     with serial_blas():
-        probes = run_probes(Forward(model), model.vocabulary.opened(sample.phrases))
-        directed_heads = _directed_heads(model) if directed else []
+        probes = run_probes(forward, model.vocabulary.opened(sample.phrases))
+        directed_heads = _directed_heads(model) if sample.directed else []
     certificate = Certificate(
         version=stored.VERSION,
         tool=tool(),
         input=InputRecord(
-            format=read.format, digest=read.digest, counts=plain(read.counts), directed=directed
+            format=read.format, digest=read.digest, counts=plain(read.counts), directed=sample.directed
         ),
         passes=plain(compiled.figures),
         scores=[RecordedScore(**plain(asdict(score))) for score in compiled.scores],
@@ -89,14 +77,14 @@ def _build(compiled: Compiled, read: Input, **provenance: Any) -> Container:
         ],
         **provenance,
     )
-    return stored.with_certificate(container, certificate)
+    return Subject(stored.with_certificate(container, certificate), certificate, forward)
 
 
-def certified(compiled: Compiled, read: Input, options: Options) -> Container:
+def certified(compiled: Compiled, read: Input, options: Options) -> Subject:
     """A compiled model in its stored types, with its certificate."""
     provenance = {
         "options": asdict(options),
-        "rebuilt_on_everything": bool(compiled.scores),
+        "rebuilt_on_everything": bool(compiled.scores) and compiled.held_back,
         "f16_norms": True,
     }
     return _build(compiled, read, origin="compiled", **provenance)
@@ -113,4 +101,4 @@ def certified_trained(
         f16_norms = old.f16_norms
         began = StartRecord(seal=checksum, origin=old.origin, input=old.input, options=old.options)
     provenance = {"options": {}, "training": plain(training), "start": began, "f16_norms": f16_norms}
-    return _build(trained, read, origin="trained", rebuilt_on_everything=False, **provenance)
+    return _build(trained, read, origin="trained", rebuilt_on_everything=False, **provenance).container

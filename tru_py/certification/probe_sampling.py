@@ -1,6 +1,6 @@
 """Sampling probes from an input."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -8,6 +8,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from tru_py.core.aliases import Array
 from tru_py.core.corpus import Corpus
 from tru_py.core.histories import Histories
+from tru_py.core.input import Input
+from tru_py.core.kinds import KINDS
 from tru_py.core.links import Links
 
 PROBES = 32
@@ -21,6 +23,7 @@ _LOGITS = 2**23  # a huge vocabulary gets fewer probes
 class ProbeSample:
     phrases: Array  # (probes, length) token ids: a context, then its answer
     source: str
+    directed: bool = True  # whether the input tells a pair of tokens from its reverse
 
 
 def _stretches(ids: Array) -> Array:
@@ -61,7 +64,7 @@ def _commonest(pairs: Array) -> Array:
     return distinct[np.argsort(-counts, kind="stable")]
 
 
-def _from_corpus(corpus: Corpus) -> ProbeSample:
+def corpus_probes(corpus: Corpus) -> ProbeSample:
     stretches = _stretches(corpus.ids)
     where = "the input" if len(corpus.ids) <= SAMPLE else f"a sample of {SAMPLE:,} tokens of the input"
     breaks = [*corpus.line_breaks, corpus.vocabulary.end]
@@ -73,20 +76,24 @@ def _from_corpus(corpus: Corpus) -> ProbeSample:
     )
 
 
-def _from_histories(histories: Histories) -> ProbeSample:
+def history_probes(histories: Histories) -> ProbeSample:
     """Phrases of the input would be pieces of a user's history, which the file must not hold."""
     popular = np.argsort(-histories.uses, kind="stable")[: np.count_nonzero(histories.uses)]
     phrases = sliding_window_view(np.resize(popular, min(len(popular), PROBES) + 2), 3)
     return ProbeSample(phrases, "the most popular items, in threes by rank")
 
 
-def sample_probes(data: Corpus | Links | Histories) -> ProbeSample:
-    if isinstance(data, Histories):
-        sample = _from_histories(data)
-    elif isinstance(data, Links):
-        sample = ProbeSample(_commonest(np.column_stack([data.sources, data.targets])), "links of the input")
-    else:
-        sample = _from_corpus(data)
+def link_probes(links: Links) -> ProbeSample:
+    x, y = np.random.default_rng(0).random((2, len(links.vocabulary)))  # undirected if xᵀAy = yᵀAx
+    gaps = links.weights * (x[links.sources] * y[links.targets] - y[links.sources] * x[links.targets])
+    directed = bool(abs(gaps.sum()) > 1e-13 * np.abs(gaps).sum())
     return ProbeSample(
-        sample.phrases[: int(np.clip(_LOGITS // len(data.vocabulary), 4, PROBES))], sample.source
+        _commonest(np.column_stack([links.sources, links.targets])), "links of the input", directed
+    )
+
+
+def sample_probes(read: Input) -> ProbeSample:
+    sample = KINDS[read.format].probes(read.data)
+    return replace(
+        sample, phrases=sample.phrases[: int(np.clip(_LOGITS // len(read.data.vocabulary), 4, PROBES))]
     )

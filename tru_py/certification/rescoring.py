@@ -3,23 +3,16 @@
 from dataclasses import replace
 from typing import Any
 
+from tru_py.certification.build import tool
 from tru_py.certification.certificate import Certificate
 from tru_py.certification.report import Check, at_most, score_row
 from tru_py.certification.structure import Subject
 from tru_py.core.errors import TruError
-from tru_py.core.histories import Histories
-from tru_py.core.links import Links
+from tru_py.core.kinds import KINDS
 from tru_py.core.options import Options
-from tru_py.core.progress import stage
 from tru_py.core.threads import serial_blas
-from tru_py.metrics.histories import rescore_histories
-from tru_py.metrics.links import rescore_links
-from tru_py.metrics.text import score_text
-from tru_py.metrics.walks import rescore_walks
-from tru_py.passes.recipes import run_recipe
 from tru_py.reading.inputs import listed, read_input
 from tru_py.reading.request import Reading
-from tru_py.tokenizing.words import is_of_nodes
 
 REPEAT_BOUND = 0.01  # AUC and MRR lie in [0, 1]; another CPU may reorder near ties
 
@@ -33,10 +26,14 @@ def _options(certificate: Certificate) -> Options:
     return Options(str(recipe), size, str(attention), str(precision))
 
 
-def _held_back_again(certificate: Certificate, links: Links) -> list[Check]:
+def _held_back_again(certificate: Certificate, links: Any) -> list[Check]:
     """The file has seen all of its input, so only a new model of the rest can repeat the held-back scores."""
+    options = _options(certificate)
     with serial_blas():
-        found = {score.measure: score.value for score in run_recipe(links, _options(certificate)).scores}
+        found = {
+            score.measure: score.value
+            for score in KINDS["links"].recipes[options.recipe](links, options).scores
+        }
     return [
         at_most(
             f"held-back {score.measure}",
@@ -54,17 +51,9 @@ def rescored(subject: Subject, data: Any, reading: Reading) -> list[Check]:
         reading = replace(reading, format=certificate.input.format)
     read = read_input(listed(data), reading, vocabulary=model.vocabulary)
     own = read.digest == certificate.input.digest
-    if isinstance(read.data, Links):
-        with stage("scores"):
-            scores = rescore_links(model, read.data)
-    elif isinstance(read.data, Histories):
-        scores = rescore_histories(model, read.data)
-    elif is_of_nodes(model.vocabulary):
-        scores = rescore_walks(model, read.data.ids)
-    else:
-        scores = score_text(model, read.data).scores
+    scores = KINDS[read.format].rescore(model, read.data)
     label = ", which is the model's own input" if own else ""
     checks = [score_row(replace(score, data=score.data + label), "measured") for score in scores]
-    if own and isinstance(read.data, Links) and certificate.origin == "compiled":
+    if own and read.format == "links" and certificate.origin == "compiled" and certificate.tool == tool():
         checks += _held_back_again(certificate, read.data)
     return checks

@@ -12,6 +12,7 @@ from tru_py.core.aliases import Array
 from tru_py.core.model import Model
 from tru_py.core.threads import gram
 from tru_py.passes.ct0.gain import output_gain
+from tru_py.reference.forward import Forward
 from tru_py.storage import keys
 from tru_py.storage.container import Container
 
@@ -27,7 +28,11 @@ class Subject:
 
     container: Container
     certificate: Certificate
-    model: Model
+    forward: Forward  # in f64
+
+    @property
+    def model(self) -> Model:
+        return self.forward.model
 
     def rounding(self, field: str) -> float:
         """Of a block's tensor, in the coarsest type that it has or had."""
@@ -90,8 +95,9 @@ def spine_and_gain(subject: Subject) -> Iterator[Check]:
     else:
         expected = np.pad(spectrum, (0, embedding.shape[1] - len(spectrum)))
         units = np.sqrt(np.maximum(expected, spectrum.min()))
-        gaps = (gram(embedding, embedding) - np.diag(expected)) / np.outer(units, units)
-        yield at_most("spine", np.abs(gaps).max(), SPINE_BOUND, "EᵀE against the recorded spectrum")
-    gain = output_gain(spectrum)
-    gap = max((abs(claim.value - gain) for claim in certificate.retrieval_heads), default=np.inf)
-    yield at_most("gain", gap, 1e-3, f"c against 1 + log₂(σ₁/σ_k) = {gain:.4g}")
+        skew = (gram(embedding, embedding) - np.diag(expected)) / np.outer(units, units)
+        yield at_most("spine", np.abs(skew).max(), SPINE_BOUND, "EᵀE against the recorded spectrum")
+    gain, model = output_gain(spectrum), subject.model
+    gaps = [output_error(model, head, gain) for head in model.anatomy.heads if head.gain is not None]
+    note = f"W_O against 1 + log₂(σ₁/σ_k) = {gain:.4g}"
+    yield at_most("gain", max(gaps, default=np.inf), max(subject.rounding("output"), 1e-3), note)

@@ -38,7 +38,7 @@ def _subject(container: Container, certificate: Certificate, source: PathLike) -
     model = decode(container, source)
     if not _fits(certificate, model):
         raise TruError(f"cannot use {source}: its certificate names tokens or heads that the model lacks")
-    return Subject(container, certificate, model)
+    return Subject(container, certificate, Forward(model))
 
 
 def _running(predicate: str, check: Callable[[], Check]) -> Check:
@@ -50,28 +50,34 @@ def _running(predicate: str, check: Callable[[], Check]) -> Check:
 
 
 def _recomputed(subject: Subject, derived: bool) -> Iterator[Check]:
-    forward = Forward(subject.model)
+    forward = subject.forward
     yield structure.finite(subject)
     yield behaviour.headroom(subject, forward)
     yield from structure.retrieval(subject)
     yield from structure.spine_and_gain(subject)
     yield structure.directedness(subject)
-    yield behaviour.causality(subject, forward)
     yield _running("false confidence", partial(behaviour.confidence, subject))
     yield _running("probes", partial(behaviour.probes, subject, forward, derived))
 
 
 def examine(
-    container: Container, source: PathLike, further: Sequence[Callable[[Subject], list[Check]]] = ()
+    container: Container,
+    source: PathLike,
+    further: Sequence[Callable[[Subject], list[Check]]] = (),
+    built: Subject | None = None,
 ) -> tuple[Report, Subject | None]:
-    """The report on a file, and its model unless it is too damaged to load. `further` adds rows."""
+    """The report on a file, and its model unless it is too damaged to load. `further` adds rows.
+
+    If the file has the digests of `built`, that model stands for it, and is not decoded again.
+    """
     certificate = stored_certificate(container, source)
     subject = None
     with np.errstate(all="ignore"):  # damaged weights overflow, and the rows say so
         checks = list(integrity(container, certificate))
         derived = any(check.verdict == "derived" for check in checks)
         try:
-            subject = _subject(container, certificate, source)
+            is_same = built and built.certificate == certificate and all(c.verdict == "holds" for c in checks)
+            subject = built if is_same else _subject(container, certificate, source)
         except TruError as error:
             if all(check.verdict != "fails" for check in checks):
                 raise

@@ -25,3 +25,5 @@ class Compiled:
     figures: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # JSON values, by pass
     scores: tuple[Score, ...] = ()
     followers: tuple[Followers, ...] = ()  # where the recipe claims no false confidence
+    held_back: bool = True  # whether the scores are those of a model that was built without their data
+    notes: tuple[str, ...] = ()  # for the summary

@@ -6,7 +6,6 @@ target, as eight planes of bytes, deflated, in Base64.
 
 import base64
 import zlib
-from dataclasses import replace
 
 import numpy as np
 
@@ -16,25 +15,31 @@ from tru_py.core.links import Links
 from tru_py.core.vocabulary import Vocabulary
 
 KEY = "tokenizer.tru.links"
-OF_WALKS = "tokenizer.tru.walks"  # present where the links are the steps of walks
+LAST_TIME = "tokenizer.tru.last_time"  # of those links, as text, since a GGUF's floats are f32 here
 MAX_LINKS = 100_000_000
 
 
-def is_of_items(vocabulary: Vocabulary) -> bool:
-    """Whether a vocabulary of nodes came from users' histories. No other lacks its links."""
-    return KEY not in vocabulary.entries
-
-
 def with_known_links(vocabulary: Vocabulary, sources: Array, targets: Array) -> Vocabulary:
-    gaps = np.diff(np.sort(sources.astype(np.int64) * len(vocabulary) + targets), prepend=0)
+    gaps = np.diff(np.sort(sources.astype(np.int64) * vocabulary.nodes.stop + targets), prepend=0)
     planes = gaps[gaps > 0].astype("<i8").view(np.uint8).reshape(-1, 8).T
     packed = base64.b64encode(zlib.compress(planes.tobytes(), 1)).decode()
-    return replace(vocabulary, entries={**vocabulary.entries, KEY: packed})
+    return vocabulary.with_entries({KEY: packed})
+
+
+def with_last_time(vocabulary: Vocabulary, time: float) -> Vocabulary:
+    return vocabulary.with_entries({LAST_TIME: repr(float(time))})
+
+
+def last_time(vocabulary: Vocabulary) -> float | None:
+    try:
+        return float(vocabulary.entries[LAST_TIME]) if LAST_TIME in vocabulary.entries else None
+    except (TypeError, ValueError) as error:
+        raise TruError(f"the model's entry {LAST_TIME} is unusable") from error
 
 
 def known_links(vocabulary: Vocabulary) -> Links:
     """Each distinct link once, with no weights or times."""
-    tokens = len(vocabulary)
+    tokens = vocabulary.nodes.stop
     try:
         inflater = zlib.decompressobj()
         planes = inflater.decompress(base64.b64decode(vocabulary.entries[KEY]), 8 * min(MAX_LINKS, tokens**2))

@@ -18,14 +18,23 @@ class Links:
     sources: Array  # (links,) token ids
     targets: Array
     weights: Array  # (links,) positive and finite
-    timed: bool = False
+    times: Array | None = None  # (links,) f64: seconds since 1970, or else the table's own numbers
+
+    @property
+    def timed(self) -> bool:
+        return self.times is not None
 
     def __len__(self) -> int:
         return len(self.sources)
 
     def select(self, chosen: Array | slice) -> Self:
+        times = None if self.times is None else self.times[chosen]
         return replace(
-            self, sources=self.sources[chosen], targets=self.targets[chosen], weights=self.weights[chosen]
+            self,
+            sources=self.sources[chosen],
+            targets=self.targets[chosen],
+            weights=self.weights[chosen],
+            times=times,
         )
 
     def faded(self, half_life: float) -> Array:

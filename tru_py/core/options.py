@@ -4,9 +4,10 @@ import re
 from dataclasses import dataclass
 
 from tru_py.core.errors import TruError
+from tru_py.core.kinds import KINDS
 
-RECIPES = ("predictive", "ct0")
-FORMATS = ("text", "links", "walks", "histories")
+RECIPES = ("predictive", "recall", "ct0")
+FORMATS = tuple(KINDS)
 ATTENTIONS = ("dot", "clifford", "rotor")
 PRECISIONS = ("auto", "f32")
 DEFAULT_SIZE = 128_000_000

@@ -4,15 +4,16 @@ Work is cut into pieces of a fixed size and gathered in order. A threaded BLAS c
 which changes the last bits of a sum, so compiling holds it to one thread.
 """
 
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the limit reaches it)
-from numba.core.dispatcher import Dispatcher
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from threadpoolctl import threadpool_limits
 
 from tru_py.core.aliases import Array
@@ -21,20 +22,35 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]  # all cores, unless set
+_FAST = {"reassoc", "contract", "arcp", "nsz"}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "fastmath": _FAST,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 
 
-def _cache_if_possible(function: Dispatcher, enable: Any = Dispatcher.enable_caching) -> None:
-    """With `cache=True`, Numba raises where it can write to no folder. Compile on each run instead."""
+class _Cache(FunctionCache):
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba would first import all that it can compile, which takes longer than a small command."""
+        rtsys.initialize(context)
+        with suppress(OSError):
+            return self._load_overload(signature, context)
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A compiled loop that runs outside the GIL, and is kept on disk if a folder can be written."""
+    compiled: Any = numba.njit(function, **_OPTIONS)
     with suppress(RuntimeError):
-        enable(function)
+        compiled._cache = _Cache(function)
+    return compiled
 
 
-Dispatcher.enable_caching = _cache_if_possible  # type: ignore[assignment,method-assign]
-
-# A compiled loop that runs outside the GIL and is kept on disk between runs.
-kernel: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.njit(
-    nogil=True, cache=True, fastmath={"reassoc", "contract", "arcp", "nsz"}, error_model="numpy"
-)
+def subkernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A loop that only kernels call, and that allocates nothing. It compiles and runs sooner."""
+    options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True, "_nrt": False}
+    return numba.njit(function, **options)
 
 
 def serial_blas() -> AbstractContextManager[Any]:
@@ -44,11 +60,20 @@ def serial_blas() -> AbstractContextManager[Any]:
 
 def each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`function` of every item, in order, on threads."""
+    if len(items := list(items)) < 2:
+        return list(map(function, items))
     pool = ThreadPoolExecutor(THREADS)
     try:
         return list(pool.map(function, items))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def meanwhile(function: Callable[[], Result]) -> Iterator["Future[Result]"]:
+    """Run `function` beside the block, so that each fills the other's serial stretches."""
+    with ThreadPoolExecutor(1) as pool:
+        yield pool.submit(function)
 
 
 def pieces(count: int, size: int) -> list[slice]:

@@ -9,6 +9,10 @@ from gguf import Keys
 
 from tru_py.core.aliases import Array
 
+PADDING, END, UNKNOWN, START = range(4)  # of words and nodes. transformers takes id 2 for the unknown word
+FIRST_WORD = 4
+NODES_STOP = "tokenizer.tru.nodes_stop"  # the id after the last node's, where other tokens follow
+
 
 def chat_template(adds_start: bool) -> str:
     """Chat programs hand the model the messages' text, and add no start token to a template's."""
@@ -23,6 +27,15 @@ class Vocabulary:
     """`entries` maps GGUF keys to str, bool, int, float, lists of str or NumPy arrays."""
 
     entries: Mapping[str, Any]
+    kind: str = "text"  # of the model: one of FORMATS. In any other, a token is a node or an item
+
+    @property
+    def is_of_nodes(self) -> bool:
+        return self.kind != "text"
+
+    @property
+    def nodes(self) -> slice:
+        return slice(FIRST_WORD, self.entries.get(NODES_STOP, len(self)))
 
     @property
     def tokens(self) -> Sequence[str]:
@@ -47,11 +60,14 @@ class Vocabulary:
         return np.insert(prompts, 0, self.start, axis=1) if self.adds_start else prompts
 
     def with_start(self, adds_start: bool) -> Self:
-        opening = {
-            Keys.Tokenizer.ADD_BOS: adds_start,
-            Keys.Tokenizer.CHAT_TEMPLATE: chat_template(adds_start),
-        }
-        return replace(self, entries={**self.entries, **opening})
+        names = Keys.Tokenizer
+        return self.with_entries({names.ADD_BOS: adds_start, names.CHAT_TEMPLATE: chat_template(adds_start)})
+
+    def with_entries(self, entries: Mapping[str, Any]) -> Self:
+        return replace(self, entries={**self.entries, **entries})
+
+    def without(self, key: str) -> Self:
+        return replace(self, entries={own: value for own, value in self.entries.items() if own != key})
 
     def __len__(self) -> int:
         return len(self.tokens)

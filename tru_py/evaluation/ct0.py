@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from tru_py.certification.shipping import compile_input
+from tru_py.compiler import compile_input
 from tru_py.core.corpus import Corpus
 from tru_py.core.input import Input
 from tru_py.core.model import Model

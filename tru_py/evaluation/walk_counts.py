@@ -4,9 +4,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from tru_py.core.aliases import Array
+from tru_py.core.vocabulary import END, FIRST_WORD
 from tru_py.passes.common.contexts import Contexts
 from tru_py.passes.common.kneser_ney import bigram, kneser_ney
-from tru_py.tokenizing.words import END, FIRST_WORD
 
 
 class WalkCounts:

@@ -15,6 +15,7 @@ from tru_py.core.input import Input
 from tru_py.core.links import Links
 from tru_py.core.options import Options, parse_size
 from tru_py.core.progress import stage
+from tru_py.core.vocabulary import END, FIRST_WORD, UNKNOWN
 from tru_py.evaluation.walk_counts import WalkCounts
 from tru_py.evaluation.written import written_model
 from tru_py.metrics.ranking import Estimate, bootstrap
@@ -23,7 +24,7 @@ from tru_py.reading.inputs import listed, read_input
 from tru_py.reading.request import Reading
 from tru_py.storage.outputs import GGUF, check_output
 from tru_py.tokenizing.nodes import walks_input
-from tru_py.tokenizing.words import END, FIRST_WORD, UNKNOWN, node_names
+from tru_py.tokenizing.words import node_names
 
 SAMPLED_STEPS = 8  # of a walk that is drawn from links
 MAX_SAMPLED = 100_000  # such walks

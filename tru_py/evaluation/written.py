@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from tru_py.certification.shipping import compile_input
+from tru_py.compiler import compile_input
 from tru_py.core.aliases import PathLike
 from tru_py.core.input import Input
 from tru_py.core.model import Model

@@ -8,10 +8,9 @@ from gguf import Keys, TokenType
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 
 from tru_py.core.model import Model
-from tru_py.core.vocabulary import Vocabulary, chat_template
+from tru_py.core.vocabulary import UNKNOWN, Vocabulary, chat_template
 from tru_py.tokenizing.bpe import BytePairTokenizer
 from tru_py.tokenizing.tokenizer import tokenizer_for
-from tru_py.tokenizing.words import UNKNOWN
 
 
 def _byte_pairs(vocabulary: Vocabulary, split: str) -> Tokenizer:

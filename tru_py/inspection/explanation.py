@@ -12,11 +12,10 @@ from scipy.special import softmax
 
 from tru_py.core.aliases import Array
 from tru_py.core.errors import TruError
-from tru_py.core.known_links import is_of_items
 from tru_py.core.model import Model
 from tru_py.reference.forward import BlockTrace, Cache, Forward
 from tru_py.tokenizing.tokenizer import tokenizer_for
-from tru_py.tokenizing.words import escape_name, is_of_nodes
+from tru_py.tokenizing.words import escape_name
 
 SHOWN_TOKENS = 48  # attention is kept for this many tokens at the end of a prompt
 SHOWN_ITEMS = 3  # of a history, for each candidate
@@ -135,7 +134,7 @@ def explain(model: Model, prompt: str, top: int = 5) -> Explanation:
     if top < 1:
         raise TruError("the number of candidates must be at least 1")
     tokenizer, forward = tokenizer_for(model.vocabulary), Forward(model)
-    if is_of_nodes(model.vocabulary) and not tokenizer.unknown_words(escape_name(prompt)):
+    if model.vocabulary.is_of_nodes and not tokenizer.unknown_words(escape_name(prompt)):
         prompt = escape_name(prompt)  # one node, whose name may hold spaces
     ids = tokenizer.prompt(prompt)
     if len(ids) > model.context_length:
@@ -151,7 +150,7 @@ def explain(model: Model, prompt: str, top: int = 5) -> Explanation:
     chosen, probabilities = np.argsort(-logits, kind="stable")[:top].tolist(), softmax(logits)
     unembedding = model.output_head[chosen] * (model.output_norm * forward.scale(residual))
     labels = tuple(map(tokenizer.label, ids.tolist()))
-    by_item = is_of_nodes(model.vocabulary) and is_of_items(model.vocabulary) and len(model.blocks) == 1
+    by_item = model.vocabulary.kind == "histories" and len(model.blocks) == 1
     return Explanation(
         labels,
         tokenizer.unknown_words(prompt),

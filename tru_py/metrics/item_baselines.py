@@ -1,6 +1,4 @@
-"""The usual recommenders, as baselines. Each maps prompts to (prompts, tokens) scores."""
-
-from collections.abc import Callable
+"""The usual recommenders, as baselines."""
 
 import numpy as np
 from scipy.linalg import lapack
@@ -11,11 +9,11 @@ from tru_py.core.histories import Histories
 from tru_py.core.pairs import Channel, count_pairs
 from tru_py.core.prefixes import Prefixes
 from tru_py.core.threads import pieces
-
-Recommender = Callable[[Prefixes], Array]
+from tru_py.metrics.histories import Questions, Recommender
 
 REACH, GAP_POWER, BACKWARD = 30, 0.8, 0.3
 SMOOTHING, ROW_POWER, COLUMN_POWER = 6, 0.5, 0.25
+HALF_LIFE = 60  # days
 EASE_RIDGE = 200.0
 EASE_ITEMS = 16_000  # the most popular; it inverts a dense matrix of them
 
@@ -25,7 +23,21 @@ def _by_recency(prompts: Prefixes, tokens: int) -> csr_array:
 
 
 def popularity(histories: Histories) -> Recommender:
-    return lambda prompts: np.tile(histories.uses.astype(np.float32), (len(prompts), 1))
+    return lambda asked: np.tile(histories.uses.astype(np.float32), (len(asked), 1))
+
+
+def usual_items(training: Histories, times: Array | None = None) -> Recommender:
+    """The user's own items by their count, ties by popularity. With each row's time, counts fade."""
+    ties = (1e-3 * training.uses / training.uses.max()).astype(np.float32)
+
+    def scores(asked: Questions) -> Array:
+        before = asked.before
+        newest, weights = before.stops[before.owners] - 1, np.ones(len(before.ages))
+        if times is not None:
+            weights = np.exp2((times[newest - before.ages] - times[newest]) / (HALF_LIFE * 86_400))
+        return before.matrix(weights, len(ties)).toarray() + ties
+
+    return scores
 
 
 def item_neighbours(histories: Histories) -> Recommender:
@@ -38,9 +50,9 @@ def item_neighbours(histories: Histories) -> Recommender:
         (counts.sum(axis=axis) + SMOOTHING) ** -p for axis, p in ((1, ROW_POWER), (0, COLUMN_POWER))
     )
 
-    def scores(prompts: Prefixes) -> Array:
-        weights = prompts.matrix(rows[prompts.tokens] / (prompts.ages + 1), len(rows))
-        return (weights @ counts).toarray() * columns
+    def scores(asked: Questions) -> Array:
+        weights = asked.before.matrix(rows[asked.before.tokens] / (asked.before.ages + 1), len(rows))
+        return ((weights @ counts).toarray() * columns).astype(np.float32)
 
     return scores
 
@@ -54,8 +66,7 @@ def _held(prompts: Prefixes, tokens: int) -> csr_array:
 def ease_weights(histories: Histories, most: int) -> tuple[Array, Array]:
     """The `most` popular tokens, and Steck's ridge regression of each on the others: (from, to)."""
     kept = np.argsort(-histories.uses, kind="stable")[:most]
-    whole = Prefixes(histories.items, histories.starts[:-1], histories.starts[1:])
-    users = _held(whole, len(histories.vocabulary))[:, kept]
+    users = _held(histories.whole, len(histories.vocabulary))[:, kept]
     items, weights = users.T.tocsr(), np.empty((len(kept), len(kept)), np.float32)
     for piece in pieces(len(kept), 1024):
         weights[piece] = (items[piece] @ users).toarray()
@@ -80,6 +91,6 @@ def ease(histories: Histories) -> dict[str, Recommender]:
         return found
 
     return {
-        "EASE": lambda prompts: scores(_held(prompts, tokens)),
-        "EASE, by recency": lambda prompts: scores(_by_recency(prompts, tokens)),
+        "EASE": lambda asked: scores(_held(asked.before, tokens)),
+        "EASE, by recency": lambda asked: scores(_by_recency(asked.before, tokens)),
     }

@@ -12,7 +12,7 @@ import numpy as np
 from tru_py.core.aliases import Array
 from tru_py.core.threads import each, serial_blas
 from tru_py.core.vocabulary import Vocabulary
-from tru_py.metrics.text import target_scores, window_ids, windows
+from tru_py.metrics.text import window_ids, windows
 from tru_py.reference.forward import Forward
 
 Label = TypeVar("Label")
@@ -58,7 +58,7 @@ def _score(forward: Forward, batch: list[_Part]) -> None:
     scored = np.zeros(ids.shape, bool)
     for row, part in enumerate(batch):
         ids[row, : len(part.ids)], scored[row, part.first : len(part.ids)] = part.ids, True
-    found = target_scores(forward, forward.residual(ids[:, :-1])[scored[:, 1:]], ids[scored])[0]
+    found = forward.log_probabilities(forward.residual(ids[:, :-1])[scored[:, 1:]], ids[scored])
     for part, total in zip(batch, np.bincount(np.nonzero(scored)[0], found).tolist(), strict=True):
         part.log_probability = total
 

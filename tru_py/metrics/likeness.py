@@ -5,9 +5,12 @@ import numpy as np
 from tru_py.core.aliases import Array
 from tru_py.core.model import Model
 from tru_py.core.threads import gram
-from tru_py.tokenizing.words import FIRST_WORD
 
-_SMOOTH = ("topics", "prediction")  # where a model has such a subspace, the rest only tells tokens apart
+_SMOOTH = (
+    "topics",
+    "prediction",
+    "lifts",
+)  # where a model has such a subspace, the rest only tells tokens apart
 _POPULARITY = ("constant", "activity")
 
 
@@ -28,7 +31,7 @@ def likeness_vectors(model: Model) -> Array:
     """Unit rows, by node. Their product is the mean cosine of two nodes' rows, and columns, of the table of
     logits E·Oᵀ, whatever basis the file holds it in."""
     columns = _columns(model)
-    sides = [table[FIRST_WORD:, columns] for table in (model.embedding, model.output_head)]
+    sides = [table[model.vocabulary.nodes, columns] for table in (model.embedding, model.output_head)]
     vectors = []
     for own, other in (sides, sides[::-1]):
         strengths, basis = np.linalg.eigh(gram(other, other))

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from tru_py.core.links import Links
-from tru_py.metrics.scorers import Counts, DotProducts, LinkScorer
+from tru_py.metrics.scorers import Counts, DotProducts, LinkScorer, SharedNeighbours
 
 HALF_LIFE = 0.05  # of the links
 
@@ -13,6 +13,15 @@ def undirected(links: Links) -> csr_array:
     """Ones where a link runs either way."""
     summed = links.summed()
     return csr_array((summed + summed.T) > 0, dtype=np.float64)
+
+
+def shared_neighbours(links: Links) -> dict[str, LinkScorer]:
+    neighbours = undirected(links)
+    degrees = np.diff(neighbours.indptr)
+    return {
+        "Adamic-Adar": SharedNeighbours(neighbours, 1 / np.log(degrees + 2)),
+        "resource allocation": SharedNeighbours(neighbours, 1 / (degrees + 1)),
+    }
 
 
 def recent_baselines(links: Links) -> dict[str, LinkScorer]:

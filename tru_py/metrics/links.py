@@ -12,14 +12,15 @@ from tru_py.core.errors import TruError
 from tru_py.core.known_links import known_links
 from tru_py.core.links import Links
 from tru_py.core.model import Model
+from tru_py.core.progress import stage
 from tru_py.core.threads import each, pieces
 from tru_py.metrics.link_baselines import recent_baselines
 from tru_py.metrics.ranking import Estimate, auc, bootstrap, bootstrap_auc, mean_ranks
 from tru_py.metrics.scorers import LinkScorer, Logits
 
 NEGATIVES = 5  # for each positive
-QUICK = 2**26  # the scores that a compile may rank for its certificate
-THOROUGH = 2**32  # and an evaluation
+QUICK = 2**25  # the scores that a compile may rank for its certificate
+THOROUGH = 2**30  # and an evaluation
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,6 +137,7 @@ def held_back_label(held: Links) -> str:
     return f"the {'newest' if held.timed else 'held-back'} {len(held):,} links, by a model of the rest"
 
 
+@stage("scores")
 def rescore_links(model: Model, links: Links, data: str = "the given links") -> tuple[Score, ...]:
     """A model's figures on `links`, in its own tokens. The baselines use the links that it keeps."""
     earlier = known_links(model.vocabulary)

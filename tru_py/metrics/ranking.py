@@ -7,7 +7,7 @@ import numpy as np
 from tru_py.core.aliases import Array
 from tru_py.core.errors import TruError
 
-RESAMPLES = 1000
+RESAMPLES, _GROUPS = 1000, 1000
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,14 @@ def auc(positives: Array, negatives: Array) -> float:
     return float(np.mean(shares_below(positives, negatives)))
 
 
-def _resampled_means(values: Array, rng: np.random.Generator) -> Array:
-    return np.array([values[rng.integers(len(values), size=len(values))].mean() for _ in range(RESAMPLES)])
+def _resampled_means(values: Array, rng: np.random.Generator, run: int = 1) -> Array:
+    """Runs of values are drawn together. Many values are first summed in random groups, which is as good."""
+    groups = np.arange(len(values)) // run
+    if groups[-1] >= _GROUPS:
+        groups = (rng.permutation(groups[-1] + 1) % _GROUPS)[groups]
+    sums, sizes = np.bincount(groups, values), np.bincount(groups)
+    drawn = rng.integers(len(sums), size=(RESAMPLES, len(sums)))
+    return sums[drawn].sum(axis=1) / sizes[drawn].sum(axis=1)
 
 
 def _estimate(value: float, draws: Array) -> Estimate:
@@ -65,9 +71,9 @@ def _estimate(value: float, draws: Array) -> Estimate:
     return Estimate(value, float(low), float(high))
 
 
-def bootstrap(values: Array) -> Estimate:
-    """The mean of `values`."""
-    return _estimate(float(np.mean(values)), _resampled_means(values, np.random.default_rng(0)))
+def bootstrap(values: Array, run: int = 1) -> Estimate:
+    """The mean of `values`, of which each `run` in a row may be alike."""
+    return _estimate(float(np.mean(values)), _resampled_means(values, np.random.default_rng(0), run))
 
 
 def bootstrap_auc(positives: Array, negatives: Array) -> Estimate:

@@ -8,8 +8,9 @@ from scipy.sparse import csr_array
 
 from tru_py.core.aliases import Array
 from tru_py.core.model import Model
+from tru_py.core.prefixes import Prefixes
 from tru_py.core.threads import pieces
-from tru_py.reference.forward import Forward
+from tru_py.reference.last_position import LastPosition
 
 
 class LinkScorer(Protocol):
@@ -37,11 +38,12 @@ class DotProducts:
 class Logits:
     """A model's logits, with the source alone as the prompt."""
 
-    def __init__(self, model: Model, dtype: type = np.float64) -> None:
-        self.forward = Forward(model, dtype)
+    def __init__(self, model: Model) -> None:
+        self.last = LastPosition(model)
+        self.forward = self.last.forward
 
     def _residual(self, sources: Array) -> Array:
-        return self.forward.residual(self.forward.model.vocabulary.opened(sources[:, None]))[:, -1]
+        return self.last.residuals(Prefixes(sources, np.arange(len(sources)), np.arange(len(sources)) + 1))
 
     def rows(self, sources: Array) -> Array:
         return self.forward.read_out(self._residual(sources))
@@ -80,17 +82,14 @@ class Counts:
 
 
 @dataclass(frozen=True, eq=False)
-class AdamicAdar:
-    """The common neighbours of two nodes on the undirected graph, each weighing 1 / log(degree + 2)."""
+class SharedNeighbours:
+    """The summed weights of the neighbours that two nodes share on the undirected graph."""
 
     neighbours: csr_array  # symmetric, of ones
-
-    @property
-    def _weights(self) -> Array:
-        return 1 / np.log(np.diff(self.neighbours.indptr) + 2)
+    weights: Array  # (tokens,)
 
     def rows(self, sources: Array) -> Array:
-        return (self.neighbours[sources].multiply(self._weights).tocsr() @ self.neighbours).toarray()
+        return (self.neighbours[sources].multiply(self.weights).tocsr() @ self.neighbours).toarray()
 
     def pairs(self, sources: Array, targets: Array) -> Array:
         # Walk the shorter of the two neighbour lists, so that a hub costs nothing.
@@ -99,4 +98,4 @@ class AdamicAdar:
         near, far = np.where(swap, targets, sources), np.where(swap, sources, targets)
         middles = self.neighbours[near].tocoo()
         shared = self.neighbours[far[middles.row], middles.col]
-        return np.bincount(middles.row, shared * self._weights[middles.col], len(sources))
+        return np.bincount(middles.row, shared * self.weights[middles.col], len(sources))

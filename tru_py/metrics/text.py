@@ -18,7 +18,6 @@ from tru_py.core.vocabulary import Vocabulary
 from tru_py.reference.forward import Forward
 from tru_py.storage.llama import load
 from tru_py.tokenizing.tokenizer import tokenizer_for
-from tru_py.tokenizing.words import is_of_nodes
 
 WINDOW = 512
 MEASURES = ("perplexity", "bits_per_byte", "top1")
@@ -48,7 +47,7 @@ class Window:
 
 def text_model(model: PathLike | Model) -> Model:
     loaded = model if isinstance(model, Model) else load(model)
-    if is_of_nodes(loaded.vocabulary):
+    if loaded.vocabulary.is_of_nodes:
         raise TruError("this is a model of a graph; score it with `tru certify --data`")
     return loaded
 
@@ -153,3 +152,7 @@ def score_text(
     return TextEvaluation(
         len(at), size, unknown, "all" if every_token else "llama-perplexity", window, scores
     )
+
+
+def rescore_text(model: Model, corpus: Corpus) -> tuple[Score, ...]:
+    return score_text(model, corpus).scores

@@ -7,12 +7,14 @@ from scipy.special import logsumexp
 
 from tru_py.core.aliases import Array
 from tru_py.core.compiled import Score
+from tru_py.core.corpus import Corpus
 from tru_py.core.errors import TruError
 from tru_py.core.model import Model
-from tru_py.core.threads import each, pieces, serial_blas
+from tru_py.core.prefixes import Prefixes
+from tru_py.core.threads import each, serial_blas
+from tru_py.core.vocabulary import END, FIRST_WORD
 from tru_py.metrics.ranking import mean_ranks
 from tru_py.reference.forward import Forward
-from tru_py.tokenizing.words import END, FIRST_WORD
 
 FULL, ALONE = "full forward", "embedding alone"
 MAX_LOGITS = 2**29  # steps × tokens; past it, only the first walks are scored
@@ -27,12 +29,7 @@ def _batches(walks: Sequence[Array], model: Model) -> Iterator[Array]:
     span, tokens = min(model.context_length - 1, MAX_LENGTH), len(model.embedding)
     parts = [walk[at : at + span] for walk in walks for at in range(0, len(walk) - 1, span - 1)]
     affordable = np.searchsorted(np.cumsum([len(part) for part in parts]), MAX_LOGITS // tokens) + 1
-    by_length: dict[int, list[Array]] = {}
-    for part in parts[:affordable]:
-        by_length.setdefault(len(part), []).append(part)
-    for length, same in by_length.items():
-        for piece in pieces(len(same), max(1, min(512, 2**22 // tokens) // length)):
-            yield np.array(same[piece])
+    return (batch for _, batch in Prefixes.of(parts[:affordable]).by_length(min(512, 2**22 // tokens)))
 
 
 def known_steps(walks: Array) -> Array:
@@ -67,9 +64,9 @@ def step_outcomes(
     return dict(zip((FULL, ALONE, *baselines), np.concatenate(parts, axis=2), strict=True))
 
 
-def rescore_walks(model: Model, ids: Array) -> tuple[Score, ...]:
+def rescore_walks(model: Model, corpus: Corpus) -> tuple[Score, ...]:
     """MRR and perplexity on a stream of walks, beside the embedding of the last node alone."""
-    walks = [walk[:-1] for walk in np.split(ids, np.flatnonzero(ids == END) + 1)]
+    walks = [walk[:-1] for walk in np.split(corpus.ids, np.flatnonzero(corpus.ids == END) + 1)]
     shuffled = [walks[index] for index in np.random.default_rng(0).permutation(len(walks))]
     outcomes = step_outcomes(model, shuffled, {})
     mrr = {name: float(found[0].mean()) for name, found in outcomes.items()}

@@ -7,14 +7,15 @@ from tru_py.core.aliases import Array
 from tru_py.core.errors import TruError
 from tru_py.core.input import Input
 from tru_py.core.links import Links
-from tru_py.core.vocabulary import Vocabulary
+from tru_py.core.vocabulary import FIRST_WORD, Vocabulary
 from tru_py.core.wording import left_out, plural
+from tru_py.reading.catalogue import read_items
 from tru_py.reading.columns.cells import as_names
 from tru_py.reading.columns.rows import read_rows
+from tru_py.reading.columns.times import seconds
 from tru_py.reading.formats.table import Table, notes_of, subject
 from tru_py.reading.request import Reading
 from tru_py.tokenizing.nodes import as_tokens, graph_vocabulary, links_input
-from tru_py.tokenizing.words import FIRST_WORD
 
 
 def _order(frame: pl.DataFrame, sources: Array, targets: Array) -> Array:
@@ -41,5 +42,9 @@ def read_links(tables: list[Table], reading: Reading, vocabulary: Vocabulary | N
     order = _order(usable, starts, ends)
     order = order[((starts >= FIRST_WORD) & (ends >= FIRST_WORD))[order]]
     vocabulary = vocabulary or graph_vocabulary(names, starts, ends)
-    links = Links(vocabulary, starts, ends, usable["weight"].to_numpy(), "time" in usable).select(order)
+    if reading.items is not None:
+        listed = read_items(reading, names)
+        vocabulary, on_names = listed.attached(vocabulary, names), on_names + listed.notes
+    times = seconds(usable["time"]).to_numpy() if "time" in usable else None
+    links = Links(vocabulary, starts, ends, usable["weight"].to_numpy(), times).select(order)
     return links_input(links, names, (*notes, *on_names))

@@ -1,6 +1,7 @@
 """The options that say how to read an input. None leaves the choice to the input."""
 
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -14,3 +15,5 @@ class Reading:
     include: tuple[str, ...] = ()  # patterns as in .gitignore, relative to a folder that is named
     exclude: tuple[str, ...] = ()
     no_ignore: bool = False
+    distinct: bool = False  # whether a repeated passage or document of a text counts once
+    items: Any = None  # a catalogue: a path or a data frame

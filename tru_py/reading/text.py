@@ -7,7 +7,7 @@ from tru_py.core.errors import TruError
 from tru_py.core.input import Input
 from tru_py.core.progress import stage
 from tru_py.core.vocabulary import Vocabulary
-from tru_py.core.wording import first_few
+from tru_py.core.wording import first_few, plural
 from tru_py.reading.formats.fields import record_text, text_records
 from tru_py.reading.formats.opening import object_tables, require_field, text_table
 from tru_py.reading.formats.table import Table, notes_of
@@ -16,6 +16,7 @@ from tru_py.reading.sources.paths import Found
 from tru_py.reading.sources.source import Source, Unusable
 from tru_py.tokenizing import encoding
 from tru_py.tokenizing.borrowing import borrowed_vocabulary
+from tru_py.tokenizing.duplicates import first_occurrences
 from tru_py.tokenizing.spool import Spool
 
 
@@ -50,6 +51,14 @@ def _fill(spool: Spool, found: Found, reading: Reading) -> list[str]:
     return notes_of(tables)
 
 
+def _without_duplicates(spool: Spool) -> list[str]:
+    """Tables would learn a repeat by heart, and held-back text that they had seen would flatter them."""
+    before, spans = spool.size, first_occurrences(spool.blocks())
+    spool.keep(spans)
+    passages = plural(len(spans) - (spans[-1, 1] == before), "repeated passage")
+    return [f"counted once: {passages}, {1 - spool.size / before:.1%} of the text"] * (spool.size < before)
+
+
 def read_text(found: Found, reading: Reading, vocabulary: Vocabulary | None = None) -> Input:
     """The corpus in the tokens of `vocabulary`, or else of the tokenizer asked for."""
     name = reading.tokenizer or "bpe"
@@ -59,10 +68,11 @@ def read_text(found: Found, reading: Reading, vocabulary: Vocabulary | None = No
         with tempfile.SpooledTemporaryFile(encoding.IN_MEMORY) as file:
             spool = Spool(file)
             with stage("read"):
-                notes = _fill(spool, found, reading)
+                notes, size = _fill(spool, found, reading), spool.size - spool.closings
+                notes += _without_duplicates(spool) if reading.distinct else []
             corpus, documents = encoding.encode_spool(spool, name, vocabulary)
     except OSError as error:
         folder = tempfile.gettempdir()
         raise TruError(f"cannot write a scratch file in {folder}: {error.strerror}; set TMPDIR") from error
-    counts = {"documents": documents, "bytes": spool.size - spool.closings, "tokens": len(corpus.ids)}
+    counts = {"documents": documents, "bytes": size, "tokens": len(corpus.ids)}
     return found.accounted(Input("text", corpus, spool.digest(), counts, tuple(notes)))

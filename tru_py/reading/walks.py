@@ -6,12 +6,11 @@ import polars as pl
 from tru_py.core.aliases import Array
 from tru_py.core.errors import TruError
 from tru_py.core.input import Input
-from tru_py.core.vocabulary import Vocabulary
+from tru_py.core.vocabulary import END, Vocabulary
 from tru_py.reading.columns.cells import load
 from tru_py.reading.formats.table import Table, notes_of, subject
 from tru_py.reading.request import Reading
 from tru_py.tokenizing.nodes import as_tokens, walks_input
-from tru_py.tokenizing.words import END
 
 
 def _visits(table: Table) -> tuple[pl.Series, Array]:

@@ -1,18 +1,21 @@
 """The llama forward in NumPy, in any precision. In f64 it is the reference for every other runtime."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logsumexp
 
 from tru_py.core.aliases import Array
 from tru_py.core.errors import TruError
 from tru_py.core.model import Block, Model
+from tru_py.core.panels import Panels
 from tru_py.core.threads import pieces
 from tru_py.reference.screening import SILENT_GATE, Screen
 
 _SPAN = 256  # positions a pass, which bounds the memory of scores and gates
+_WORTH_PACKING = 32  # rows of f32
 
 
 class _Linear:
@@ -20,15 +23,21 @@ class _Linear:
 
     def __init__(self, weights: Array, dtype: Any) -> None:
         used = np.flatnonzero(weights.any(axis=0))
-        self.used = used if len(used) < weights.shape[1] else None
-        self.weights = self._narrowed(weights).astype(dtype, order="C", copy=False)
+        self.used = used if len(used) < 0.9 * weights.shape[1] else None
+        self.weights = self.narrowed(weights).astype(dtype, order="C", copy=False)
 
-    def _narrowed(self, rows: Array) -> Array:
+    def narrowed(self, rows: Array) -> Array:
         return rows if self.used is None else rows.take(self.used, axis=1)
 
+    @cached_property
+    def panels(self) -> Panels:
+        return Panels(self.weights)
+
     def __call__(self, inputs: Array) -> Array:
-        flat = self._narrowed(inputs.reshape(-1, inputs.shape[-1]))
-        return (flat @ self.weights.T).reshape(*inputs.shape[:-1], len(self.weights))
+        flat = self.narrowed(inputs.reshape(-1, inputs.shape[-1]))
+        is_packed = flat.dtype == np.float32 and len(flat) >= _WORTH_PACKING
+        found = self.panels.products(flat) if is_packed else flat @ self.weights.T
+        return found.reshape(*inputs.shape[:-1], len(self.weights))
 
 
 class _FeedForward:
@@ -52,6 +61,12 @@ class _FeedForward:
             up, down = up[neurons], down.take(neurons, axis=1)
         activations = _silu(gates) * (normed @ up.T.astype(normed.dtype, copy=False))
         return neurons, activations, activations @ down.T.astype(normed.dtype, copy=False)
+
+
+def _finite(scores: Array) -> Array:
+    if not np.isfinite(scores).all():
+        raise TruError("the model gave a score that is not finite")
+    return scores
 
 
 def _silu(gates: Array) -> Array:
@@ -142,10 +157,17 @@ class Forward:
 
     def read_out(self, residual: Array) -> Array:
         """Logits from the last residual. A NaN or an infinity is an error."""
-        logits = self._head(self.normalise(residual, self.model.output_norm))
-        if not np.isfinite(logits).all():
-            raise TruError("the model gave a score that is not finite")
-        return logits
+        return _finite(self._head(self.normalise(residual, self.model.output_norm)))
+
+    def log_probabilities(self, residual: Array, targets: Array) -> Array:
+        """Of each target after its row of the last residual."""
+        head, normed = self._head, self._head.narrowed(self.normalise(residual, self.model.output_norm))
+        if self.dtype == np.float32:
+            normalisers = head.panels.log_normalisers(normed)
+        else:
+            parts = pieces(len(normed), max(1, 2**22 // len(head.weights)))
+            normalisers = np.concatenate([logsumexp(normed[part] @ head.weights.T, axis=1) for part in parts])
+        return _finite(np.einsum("ij,ij->i", normed, head.weights[targets]) - normalisers).astype(float)
 
     def residual(self, ids: Any, cache: Cache | None = None, trace: list[BlockTrace] | None = None) -> Array:
         """The residual after the last block. `cache` is continued, and `trace` gains one item a block."""

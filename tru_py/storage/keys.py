@@ -2,9 +2,10 @@
 
 from gguf import Keys
 
-VERSION = 1  # of the file format: these names, and what they hold
+VERSION = 2  # of the file format: these names, and what they hold
 
 FORMAT_VERSION = "tru.format_version"
+KIND = "tru.kind"  # text, links, walks or histories
 ANATOMY = "tru.anatomy"
 CERTIFICATE = "tru.certificate"
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any, cast
 
@@ -12,7 +13,9 @@ from tru_py.core.aliases import Array, PathLike
 from tru_py.core.anatomy import Anatomy, Neurons
 from tru_py.core.errors import TruError
 from tru_py.core.followers import MAX_FREQUENT, RECORD_BYTES
+from tru_py.core.known_links import KEY as KNOWN_LINKS
 from tru_py.core.model import Block, Model
+from tru_py.core.options import FORMATS
 from tru_py.core.vocabulary import Vocabulary
 from tru_py.storage import keys
 from tru_py.storage.container import Container, entries_size
@@ -68,6 +71,7 @@ def encode(model: Model) -> Container:
         gguf.Keys.General.FILE_TYPE: int(_FILE_TYPES[model.storage.get("embedding", "f32")]),
         gguf.Keys.General.QUANTIZATION_VERSION: gguf.GGML_QUANT_VERSION,
         keys.FORMAT_VERSION: keys.VERSION,
+        keys.KIND: model.vocabulary.kind,
         keys.ANATOMY: json.dumps(asdict(model.anatomy)),
         **{keys.SAMPLING[name]: value for name, value in model.sampling.items()},
         **model.vocabulary.entries,
@@ -82,13 +86,22 @@ def _entry(container: Container, key: str, kind: type) -> Any:
     return value
 
 
-def _weights(container: Container, field: str, block: int | None, shape: tuple[int, ...]) -> Array:
+def _weights(
+    container: Container, field: str, block: int | None, shape: tuple[int, ...], spare: Model | None
+) -> Array:
     name = keys.tensor_name(field, block)
     if name not in container.tensors:
         raise TruError(f"its tensor {name} is missing")
     if (tensor := container.tensors[name]).shape != shape:
         raise TruError(f"its tensor {name} has the shape {tensor.shape}, not {shape}")
-    return tensor.values()
+    return tensor.values(getattr(spare if block is None else spare.blocks[block], field) if spare else None)
+
+
+def _first_kind(entries: Mapping[str, Any]) -> str:
+    """Format version 1 records no kind, but each kind left its own marks."""
+    if entries[gguf.Keys.Tokenizer.LIST][1:2] != ["<|tru_end|>"]:
+        return "text"
+    return "walks" if "tokenizer.tru.walks" in entries else "links" if KNOWN_LINKS in entries else "histories"
 
 
 def stored_vocabulary(container: Container) -> Vocabulary:
@@ -97,7 +110,10 @@ def stored_vocabulary(container: Container) -> Vocabulary:
     for key in (gguf.Keys.Tokenizer.BOS_ID, gguf.Keys.Tokenizer.EOS_ID):
         if not isinstance(token := container.entries.get(key), int) or not 0 <= token < count:
             raise TruError(f"its entry {key} is missing or unusable")
-    return Vocabulary({key: v for key, v in container.entries.items() if key.startswith("tokenizer.")})
+    entries = {key: value for key, value in container.entries.items() if key.startswith("tokenizer.")}
+    if (kind := str(container.entries.get(keys.KIND, "")) or _first_kind(entries)) not in FORMATS:
+        raise TruError(f"its entry {keys.KIND} is unusable")
+    return Vocabulary(entries, kind)
 
 
 def _with_kind(run: Neurons) -> Neurons:
@@ -119,7 +135,7 @@ def _anatomy(container: Container, width: int, blocks: int, heads: int, units: i
     return replace(anatomy, units=tuple(map(_with_kind, anatomy.units)))
 
 
-def _decode(container: Container) -> Model:
+def _decode(container: Container, spare: Model | None = None) -> Model:
     if keys.FORMAT_VERSION not in container.entries:
         raise TruError("it is a GGUF file, but tru did not make it")
     if (version := _entry(container, keys.FORMAT_VERSION, int)) > keys.VERSION:
@@ -150,13 +166,15 @@ def _decode(container: Container) -> Model:
     }
     return Model(
         vocabulary=vocabulary,
-        embedding=_weights(container, "embedding", None, table),
+        embedding=_weights(container, "embedding", None, table, spare),
         blocks=tuple(
-            Block(**{field: _weights(container, field, index, shape) for field, shape in shapes.items()})
+            Block(
+                **{field: _weights(container, field, index, shape, spare) for field, shape in shapes.items()}
+            )
             for index in range(blocks)
         ),
-        output_norm=_weights(container, "output_norm", None, (width,)),
-        unembedding=None if tied else _weights(container, "unembedding", None, table),
+        output_norm=_weights(container, "output_norm", None, (width,), spare),
+        unembedding=None if tied else _weights(container, "unembedding", None, table, spare),
         heads=heads,
         rope_theta=_entry(container, keys.ROPE_THETA.format(arch=name), float),
         norm_epsilon=_entry(container, keys.NORM_EPSILON.format(arch=name), float),
@@ -179,6 +197,14 @@ def decode(container: Container, source: PathLike = "the model") -> Model:
         return _decode(container)
     except TruError as error:
         raise TruError(f"cannot use {source}: {error}") from error
+
+
+def as_stored(model: Model, container: Container | None = None) -> Model:
+    """The weights that a reader of the model's file, `container`, will get.
+
+    They take the memory of the model's own, so that a compile holds one copy.
+    """
+    return _decode(container or encode(model), model)
 
 
 def load(path: PathLike) -> Model:

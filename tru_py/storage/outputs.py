@@ -4,9 +4,10 @@ import os
 import re
 import secrets
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tru_py.core.aliases import PathLike
 from tru_py.core.errors import TruError
@@ -26,9 +27,11 @@ CHECKPOINT = FileKind("a checkpoint", rb'(?s).{8}\{"')
 EXPORTED_WEIGHTS = FileKind("the weights that tru export wrote", rb'(?s).{8}\{.*"writer":"tru export"')
 SETTINGS = FileKind("a JSON object", rb"\s*\{")
 SUGGESTIONS = FileKind(
-    "a list of suggestions", rb'source,rank,target,(probability|similarity)\r?\n|\[\{"source": .*"walk": '
+    "a list of suggestions",
+    rb'source,rank,target,(probability|similarity)(,title)?(,why)?\r?\n|\[\{"source": .*"walk": ',
 )
-HISTORIES = FileKind("a file of histories that tru wrote", b"tru histories 1\n", private=True)
+HISTORIES = FileKind("a file of histories that tru wrote", rb"tru histories (\d{1,9})\n", private=True)
+VECTORS = FileKind("a file of vectors", rb"PAR1|\d+ \d+\n")
 _HEAD = 1 << 16  # bytes
 
 
@@ -81,6 +84,17 @@ def replacing(output: PathLike, kind: FileKind) -> Iterator[Path]:
 def beside(model: PathLike) -> str:
     """The file of a model's histories. It lies beside the model itself, and not beside a link to it."""
     return (os.path.realpath(model) if os.path.islink(model) else os.fspath(model)) + ".histories"
+
+
+def writing_beside(model: PathLike, always: bool = False) -> AbstractContextManager[Any]:
+    """One writer of a model's histories at a time. The lock's file exists once rows have been added."""
+    path = Path(beside(model))
+    lock = path.with_name(f".{path.name}.lock")
+    if not (always or lock.exists()):
+        return nullcontext()
+    from filelock import FileLock
+
+    return FileLock(lock)
 
 
 def remove_histories(model: PathLike) -> None:

@@ -9,6 +9,7 @@ from gguf import GGMLQuantizationType as Kind
 
 from tru_py.core.aliases import Array
 from tru_py.core.errors import TruError
+from tru_py.core.simd import LANES, larger, load, peak, splat, total
 from tru_py.core.threads import each, kernel, pieces
 
 KINDS = {"f32": Kind.F32, "f16": Kind.F16, "q8_0": Kind.Q8_0, "q4_0": Kind.Q4_0}
@@ -23,14 +24,12 @@ def bytes_per_weight(storage: str) -> float:
 def _scales(blocks: Array, lowest: int, scales: Array) -> None:
     """Each block's weight of largest magnitude takes the level `lowest`."""
     for block in range(len(blocks)):
-        most = least = total = np.float32(0)
-        for i in range(32):
-            most, least, total = (
-                max(most, blocks[block, i]),
-                min(least, blocks[block, i]),
-                total + blocks[block, i],
-            )
-        scales[block] = (most if most > -least else least) / lowest if total == total else np.nan
+        highs = lows = sums = splat(0)
+        for at in range(0, 32, LANES):
+            weights = load(blocks, block, at)
+            highs, lows, sums = larger(highs, weights), larger(lows, 0 - weights), sums + weights
+        most, least, check = peak(highs), -peak(lows), total(sums)
+        scales[block] = (most if most > -least else least) / lowest if check == check else np.nan
 
 
 @kernel
@@ -43,7 +42,10 @@ def _round_q8_0(blocks: Array, scales: Array, stored: Array) -> None:
 @kernel
 def _round_q4_0(blocks: Array, scales: Array, stored: Array) -> None:
     for block in range(len(blocks)):
-        factor = np.float32(1) / scales[block] if scales[block] else np.float32(0)
+        if not scales[block]:
+            stored[block, 2:] = -120  # the level 8, which is zero, in both halves
+            continue
+        factor = np.float32(1) / scales[block]
         for i in range(16):
             low = np.int32(min(max(np.rint(blocks[block, i] * factor), -8), 7)) + 8
             high = np.int32(min(max(np.rint(blocks[block, i + 16] * factor), -8), 7)) + 8
@@ -51,10 +53,14 @@ def _round_q4_0(blocks: Array, scales: Array, stored: Array) -> None:
 
 
 @kernel
-def _unpack(stored: Array, scales: Array, values: Array) -> None:
-    """`values` starts as zeros, and the pages of blocks that stay so are never touched."""
-    for block in np.flatnonzero(scales):
-        if stored.shape[1] == 34:
+def _unpack(stored: Array, scales: Array, is_fresh: bool, values: Array) -> None:
+    """Fresh `values` are zeros, and the pages of blocks that stay so are never touched."""
+    for block in range(len(scales)):
+        if not scales[block]:
+            for i in range(32 * (not is_fresh)):
+                if values[block, i]:
+                    values[block, i] = 0
+        elif stored.shape[1] == 34:
             for i in range(32):
                 values[block, i] = stored[block, 2 + i] * scales[block]
         else:
@@ -112,13 +118,20 @@ class Tensor:
     def is_finite(self) -> bool:
         return bool(np.isfinite(self._blocks()[0] if self.kind in _BLOCK_KINDS else self.values()).all())
 
-    def values(self) -> Array:
-        """The weights as f32, which holds every stored type exactly."""
+    def values(self, spare: Array | None = None) -> Array:
+        """The weights as f32, which holds every stored type exactly. They may take the memory of `spare`."""
         if self.kind in _BLOCK_KINDS:
             scales, stored = self._blocks()
-            values = np.zeros((len(stored), 32), np.float32)
+            values = (
+                np.zeros(self.shape, np.float32)
+                if spare is None
+                else np.require(spare, np.float32, ["C", "W"])
+            )
+            values, is_fresh = values.reshape(-1, 32), spare is None
             each(
-                lambda piece: _unpack(stored[piece], scales[piece].astype(np.float32), values[piece]),
+                lambda piece: _unpack(
+                    stored[piece], scales[piece].astype(np.float32), is_fresh, values[piece]
+                ),
                 pieces(len(values), 1 << 16),
             )
             return values.reshape(self.shape)

@@ -25,7 +25,7 @@ from tru_py.tokenizing.words import split_words, word_vocabulary
 
 IN_MEMORY = 1 << 25  # bytes of text above which it and its ids go to scratch files
 SHARD = 1 << 20  # bytes
-REPEATS_PAY = 1 << 24  # bytes of text from which encoding repeated words once is worth compiling a kernel
+REPEATS_PAY = 1 << 22  # bytes of text from which encoding repeated words once is worth compiling a kernel
 
 
 def _count_words(shard: bytes) -> Counter[str]:
@@ -55,14 +55,18 @@ def _encode(tokenizer: Tokenizer, token_bytes: Array | None, shard: bytes) -> Ar
         shard = shard.replace(f"{END_MARK}\n".encode(), CLOSE.encode())
     shard = shard.replace(END_MARK.encode(), CLOSE.encode())
     encode = partial(_encode_documents, tokenizer)
-    return encode(shard) if token_bytes is None else encode_repeats(encode, token_bytes, shard)
+    if token_bytes is None or not isinstance(tokenizer, BytePairTokenizer):
+        return encode(shard)
+    if any(token.encode() in shard for token in tokenizer.special):  # words would be cut inside it
+        return encode(shard)
+    return encode_repeats(encode, token_bytes, shard)
 
 
 def _encoded_shards(tokenizer: Tokenizer, spool: Spool) -> Iterable[Array]:
     token_bytes, size = None, SHARD
     if spool.size > REPEATS_PAY and isinstance(tokenizer, BytePairTokenizer) and tokenizer.cuts_before_spaces:
         token_bytes = np.array([len(tokenizer.piece(token)) for token in range(len(tokenizer.vocabulary))])
-        token_bytes[tokenizer.vocabulary.end], size = len(CLOSE), 8 * SHARD
+        token_bytes[tokenizer.vocabulary.end], size = len(CLOSE), min(8 * SHARD, spool.size // 4)
     return map_shards(partial(_encode, tokenizer, token_bytes), cut(spool.blocks(), size))
 
 

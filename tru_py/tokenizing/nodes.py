@@ -9,10 +9,10 @@ from tru_py.core.aliases import Array
 from tru_py.core.corpus import Corpus
 from tru_py.core.histories import Histories
 from tru_py.core.input import Input
-from tru_py.core.known_links import OF_WALKS, with_known_links
+from tru_py.core.known_links import with_known_links
 from tru_py.core.links import Links
-from tru_py.core.vocabulary import Vocabulary
-from tru_py.tokenizing.words import END, FIRST_WORD, UNKNOWN, node_names, node_vocabulary
+from tru_py.core.vocabulary import END, FIRST_WORD, UNKNOWN, Vocabulary
+from tru_py.tokenizing.words import node_names, node_vocabulary
 
 
 def _look_alikes(names: pl.Series) -> list[str]:
@@ -55,8 +55,8 @@ def links_input(links: Links, names: pl.Series, notes: tuple[str, ...] = ()) -> 
     return Input("links", links, digest, counts, notes)
 
 
-def graph_vocabulary(names: pl.Series, sources: Array, targets: Array) -> Vocabulary:
-    return with_known_links(node_vocabulary(names.to_list()), sources, targets)
+def graph_vocabulary(names: pl.Series, sources: Array, targets: Array, kind: str = "links") -> Vocabulary:
+    return with_known_links(node_vocabulary(names.to_list(), kind), sources, targets)
 
 
 def histories_input(histories: Histories, names: pl.Series, notes: tuple[str, ...] = ()) -> Input:
@@ -74,8 +74,6 @@ def walks_input(
     """`ids` has the end token after each walk."""
     steps = np.flatnonzero((ids[:-1] >= FIRST_WORD) & (ids[1:] >= FIRST_WORD))
     if vocabulary is None:
-        vocabulary = Vocabulary(
-            {**graph_vocabulary(names, ids[steps], ids[steps + 1]).entries, OF_WALKS: True}
-        )
+        vocabulary = graph_vocabulary(names, ids[steps], ids[steps + 1], "walks")
     counts = {"nodes": len(names), "walks": int(np.count_nonzero(ids == END)), "steps": len(steps)}
     return Input("walks", Corpus(vocabulary, ids), _digest(names, ids), counts, notes)

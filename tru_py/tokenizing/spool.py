@@ -5,6 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import IO
 
+import numpy as np
+
+from tru_py.core.aliases import Array
 from tru_py.tokenizing.base import END_MARK
 
 CLOSE = "\0"  # follows each file or record that does not end in the end mark; text holds no NUL
@@ -25,6 +28,7 @@ class Spool:
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         self._spans: list[_Span] = []
+        self._kept: Array | None = None
         self.size = 0
         self.closings = 0
         self.has_mark_lines = False
@@ -50,11 +54,30 @@ class Spool:
     def digest(self) -> str:
         return hashlib.sha256(b"".join(span.digest for span in sorted(self._spans))).hexdigest()
 
-    def blocks(self) -> Iterator[bytes]:
+    def keep(self, spans: Array) -> None:
+        """From now on, give only these (spans, 2) starts and stops of the text."""
+        self._kept, self.size = np.asfortranarray(spans), int(np.diff(spans).sum())
+
+    def _all_blocks(self) -> Iterator[bytes]:
         for span in sorted(self._spans):
             for at in range(0, span.size, _BLOCK):
                 self._file.seek(span.start + at)
                 yield self._file.read(min(_BLOCK, span.size - at))
+
+    def blocks(self) -> Iterator[bytes]:
+        offset = 0
+        for block in self._all_blocks():
+            if self._kept is None:
+                yield block
+                continue
+            first, last = (
+                self._kept[:, 1].searchsorted(offset, "right"),
+                self._kept[:, 0].searchsorted(offset + len(block)),
+            )
+            yield b"".join(
+                block[max(start, 0) : stop] for start, stop in (self._kept[first:last] - offset).tolist()
+            )
+            offset += len(block)
 
     def sample(self, size: int, stretch: int = 4096) -> Iterator[str]:
         """About `size` bytes, in stretches spread evenly. None holds an end mark."""

@@ -11,12 +11,11 @@ import numpy as np
 from gguf import Keys, TokenType
 
 from tru_py.core.aliases import Array
-from tru_py.core.vocabulary import Vocabulary, chat_template
+from tru_py.core.marks import marks_of, spelling
+from tru_py.core.vocabulary import END, FIRST_WORD, PADDING, START, UNKNOWN, Vocabulary, chat_template
 from tru_py.tokenizing.base import END_MARK, START_NAME, Tokenizer
 from tru_py.tokenizing.charsmap import character_map
 
-PADDING, END, UNKNOWN, START = range(4)  # transformers takes id 2 for the unknown word, whatever a file says
-FIRST_WORD = 4
 LINE_BREAK = FIRST_WORD  # in a vocabulary of text
 MAX_WORD = 256  # characters; a longer word of a text is unknown
 MAX_NAME_CHARACTERS = 25_000_000  # over all nodes; llama.cpp spends about 100 bytes on each
@@ -40,7 +39,9 @@ _INFILL = {
 _MAX_COMPARED = 50_000  # words that are compared in full with an unknown one
 
 
-def _vocabulary(reserved: Mapping[str, TokenType], words: Iterable[str], **more: Any) -> Vocabulary:
+def _vocabulary(
+    reserved: Mapping[str, TokenType], words: Iterable[str], kind: str, **more: Any
+) -> Vocabulary:
     tokens = [*reserved, *map(_OPEN.__add__, words)]
     kinds = np.full(len(tokens), TokenType.NORMAL, np.int32)
     kinds[: len(reserved)] = list(reserved.values())
@@ -63,7 +64,8 @@ def _vocabulary(reserved: Mapping[str, TokenType], words: Iterable[str], **more:
             names.CHAT_TEMPLATE: chat_template(True),
             **{key: PADDING for token, key in _INFILL.items() if token in tokens},
             **more,
-        }
+        },
+        kind,
     )
 
 
@@ -86,7 +88,7 @@ def word_vocabulary(counts: Mapping[str, int]) -> Vocabulary:
         START_NAME: TokenType.CONTROL,
         "\n": TokenType.USER_DEFINED,
     }
-    return _vocabulary(reserved, words)
+    return _vocabulary(reserved, words, "text")
 
 
 def escape_name(name: str) -> str:
@@ -98,7 +100,7 @@ def _unescape(word: str) -> str:
     return _ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else " ", word)
 
 
-def node_vocabulary(names: Sequence[str]) -> Vocabulary:
+def node_vocabulary(names: Sequence[str], kind: str = "links") -> Vocabulary:
     """Gives name i the id FIRST_WORD + i. The names must be distinct and not empty."""
     reserved = {
         _PADDING_NAME: TokenType.CONTROL,
@@ -108,19 +110,17 @@ def node_vocabulary(names: Sequence[str]) -> Vocabulary:
     }
     joined = "".join(names)
     if len(joined) > MAX_NAME_CHARACTERS:
-        return _vocabulary(reserved, (f"n{index}" for index in range(len(names))), **{NAMES: list(names)})
-    return _vocabulary(reserved, map(escape_name, names) if _UNSAFE.search(joined) else names)
-
-
-def is_of_nodes(vocabulary: Vocabulary) -> bool:
-    return vocabulary.tokens[END] == _END_OF_WALK
+        return _vocabulary(
+            reserved, (f"n{index}" for index in range(len(names))), kind, **{NAMES: list(names)}
+        )
+    return _vocabulary(reserved, map(escape_name, names) if _UNSAFE.search(joined) else names, kind)
 
 
 def node_names(vocabulary: Vocabulary) -> list[str]:
     """The names as they were read, from id FIRST_WORD on."""
     if NAMES in vocabulary.entries:
         return list(vocabulary.entries[NAMES])
-    words = [token[1:] for token in vocabulary.tokens[FIRST_WORD:]]
+    words = [token[1:] for token in vocabulary.tokens[vocabulary.nodes]]
     return list(map(_unescape, words)) if _ESCAPE.search("".join(words)) else words
 
 
@@ -141,23 +141,20 @@ class WordTokenizer(Tokenizer):
     unknown = UNKNOWN
 
     @cached_property
-    def _of_nodes(self) -> bool:
-        return is_of_nodes(self.vocabulary)
-
-    @cached_property
     def _ids(self) -> dict[str, int]:
         ids = {token[1:]: id_ for id_, token in enumerate(self.vocabulary.tokens) if token[:1] == _OPEN}
-        if not self._of_nodes:
+        if not self.vocabulary.is_of_nodes:
             return ids | {_BREAK: LINE_BREAK, _UNKNOWN_WORD: UNKNOWN}
         names = map(escape_name, self.vocabulary.entries.get(NAMES, ()))
-        return ids | {name: id_ for id_, name in enumerate(names, FIRST_WORD)}
+        marks = {spelling(mark): token for mark, token in marks_of(self.vocabulary).items()}
+        return ids | {name: id_ for id_, name in enumerate(names, FIRST_WORD)} | marks | {_END_OF_WALK: END}
 
     @cached_property
     def _longest(self) -> int:
         return max(map(len, self._ids))
 
     def _split(self, text: str) -> list[str]:
-        return text.replace(_OPEN, " ").split() if self._of_nodes else split_words(text)
+        return text.replace(_OPEN, " ").split() if self.vocabulary.is_of_nodes else split_words(text)
 
     def encode(self, text: str) -> Array:
         words = self._split(text)
@@ -176,10 +173,10 @@ class WordTokenizer(Tokenizer):
         return next((token for token in known if token >= 0), -1)
 
     def label(self, token: int) -> str:
-        if token >= FIRST_WORD and NAMES in self.vocabulary.entries:
+        if FIRST_WORD <= token < self.vocabulary.nodes.stop and NAMES in self.vocabulary.entries:
             return self.vocabulary.entries[NAMES][token - FIRST_WORD]
         word = self.vocabulary.tokens[token].removeprefix(_OPEN)
-        return _unescape(word) if self._of_nodes else word
+        return _unescape(word) if self.vocabulary.is_of_nodes else word
 
     def piece(self, token: int) -> bytes:
         label = self.label(token)

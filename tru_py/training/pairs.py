@@ -10,10 +10,10 @@ from tru_py.core.wording import first_few
 from tru_py.reading.formats.fields import record_text, text_records
 from tru_py.reading.formats.opening import object_tables, open_table
 from tru_py.reading.formats.table import Record, Table
-from tru_py.reading.kinds import survey
 from tru_py.reading.request import Reading
 from tru_py.reading.sources.paths import Found
 from tru_py.reading.sources.source import Source, Unusable
+from tru_py.reading.telling import survey
 from tru_py.tokenizing.base import Tokenizer
 from tru_py.training.batches import Example
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
+from tru_py.compiler import run_recipe
 from tru_py.core.aliases import Array
 from tru_py.core.anatomy import Anatomy
 from tru_py.core.corpus import Corpus
 from tru_py.core.errors import TruError
 from tru_py.core.model import Model
 from tru_py.core.progress import stage
-from tru_py.core.threads import pieces, serial_blas
-from tru_py.passes.recipes import run_recipe
+from tru_py.core.threads import pieces
 from tru_py.training.datasets import Dataset
 from tru_py.training.evaluators import BlendEvaluator, Evaluator, Validation
 from tru_py.training.fresh import Random, awakened, fresh_model, with_wedges
@@ -82,8 +82,8 @@ def _has_seen(start: Start, dataset: Dataset, evaluator: Evaluator, compiled: Mo
 
 def _recompiled(start: Start, dataset: Dataset) -> Model:
     assert start.lineage.compiled is not None
-    with serial_blas():
-        return run_recipe(dataset.corpus, start.lineage.compiled.options).model
+    kind = "walks" if dataset.corpus.vocabulary.is_of_nodes else "text"
+    return run_recipe(kind, dataset.corpus, start.lineage.compiled.options).model
 
 
 def from_scratch(dataset: Dataset, shape: Shape, settings: Settings, device: torch.device) -> RunPlan:

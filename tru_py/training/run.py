@@ -13,6 +13,7 @@ import numpy as np
 from tru_py.certification.build import certified_trained
 from tru_py.core.compiled import Compiled, Score
 from tru_py.core.errors import TruError
+from tru_py.core.habits import KEY as HABITS
 from tru_py.core.model import Model
 from tru_py.core.progress import stage
 from tru_py.reference.forward import Forward
@@ -91,7 +92,8 @@ def _write_best(plan: RunPlan, dataset: Dataset, state: State, output: Path) -> 
         "validation_digest": dataset.valid_digest,
         "lineage": asdict(lineage),
     }
-    model = replace(model, sampling={})  # a start's defaults suit its own logits
+    # A start's defaults suit its own logits, and training saw histories as plain lists.
+    model = replace(model, sampling={}, vocabulary=model.vocabulary.without(HABITS))
     trained = Compiled(model, scores=(_score(plan, dataset, state),))
     start = None if plan.start is None else plan.start.container
     with stage("certificate"):

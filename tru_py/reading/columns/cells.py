@@ -62,7 +62,12 @@ def as_names(column: pl.Series) -> pl.Series:
         column = column.fill_nan(None)
         whole = column.cast(pl.Int64, strict=False)
         column = whole if whole.cast(column.dtype).equals(column) else column
-    return column.cast(pl.String).str.strip_chars().str.normalize("NFC").replace("", None)
+    if column.dtype.is_numeric():
+        return column.cast(pl.String)
+    names = column.cast(pl.String).str.strip_chars()
+    sizes = names.str.len_bytes()
+    names = names if sizes.sum() == names.str.len_chars().sum() else names.str.normalize("NFC")
+    return names.replace("", None) if sizes.min() == 0 else names
 
 
 def blanked(column: pl.Series) -> pl.Series:

@@ -13,7 +13,7 @@ from tru_py.core.wording import first_few
 from tru_py.reading.columns.cells import Columns, as_names, blanked, of_batch
 from tru_py.reading.columns.headers import key
 from tru_py.reading.columns.numbers import read_numbers
-from tru_py.reading.columns.times import holds_dates, moment_among, read_times, seconds, unix_unit
+from tru_py.reading.columns.times import holds_dates, moment, read_times, seconds, unix_unit
 from tru_py.reading.formats.table import Batch, Table
 
 _CONDITION = re.compile(r"(?s)\s*([^=!<>]+?)\s*(?:=(?==))?(!=|<=|>=|=|<|>)\s*(.*?)\s*")
@@ -44,10 +44,10 @@ def _meets(columns: Columns, label: str, sign: str, value: str, spelling: str | 
             raise TruError(f"--where compares {label} with {value!r}, which is neither a number nor a date")
         return _SIGNS[sign](read_numbers(columns, blanked(column), label), bound)
     times = seconds(read_times(columns, blanked(column), spelling, False))
-    if not (unit := 1 if holds_dates(column) or not times.count() else unix_unit(times.drop_nulls())):
+    if times.count() and not (holds_dates(column) or unix_unit(times.drop_nulls())):
         raise TruError(f"--where compares {label} with a date, but it holds neither dates nor Unix times")
     step = 1e-6 if ":" in value else _DAY  # a date stands for its whole day
-    return _SIGNS[sign]((times / unit / step).floor(), moment_among(value) / step // 1)
+    return _SIGNS[sign]((times / step).floor(), moment(value) / step // 1)
 
 
 def meeting(columns: Columns, where: Sequence[str], spelling: str | None = None) -> pl.Series:
@@ -57,7 +57,11 @@ def meeting(columns: Columns, where: Sequence[str], spelling: str | None = None)
     for condition in where:
         if not (found := _CONDITION.fullmatch(condition)):
             raise TruError(f"cannot read --where {condition!r}; write it like event=purchase or 'rating>=4'")
-        if (label := labels.get(found[1].casefold()) or labels.get(key(found[1]))) is None:
+        if (
+            label := labels.get(found[1].casefold())
+            or labels.get(key(found[1]))
+            or labels.get(key(found[1]) + "s")
+        ) is None:
             raise TruError(f"{columns.table.name} has no column {found[1]!r}; it has {first_few(header, 20)}")
         rows = _meets(columns, label, found[2], found[3], spelling).fill_null(False)
         group = label if found[2] == "=" else condition

@@ -19,6 +19,18 @@ from tru_py.reading.request import Reading
 
 MAX_WEIGHT = 1e100  # so that no sum or square of weights overflows
 MAX_RATING = 1e38  # ratings are kept in f32
+_COUNTING = {
+    "weight",
+    "count",
+    "plays",
+    "playcount",
+    "quantity",
+    "qty",
+    "amount",
+    "price",
+    "value",
+    "duration",
+}
 _WEIGHED = 2_000_000  # rows, from which roles are chosen
 
 
@@ -79,6 +91,7 @@ def _rows_of(
         read["weight"] = read_numbers(columns, cells, called["weight"], spelled.get("weight")).cast(
             pl.Float64
         )
+        table.counts.extend([cells.name] * bool(_COUNTING & {*words(cells.name)}))
         columns.refuse(read["weight"].abs() > most, f"the {called['weight']} {{}} is beyond {most:g}", cells)
     if "time" in roles:
         columns.refuse(frame[roles["time"]].is_null(), "the time is missing")

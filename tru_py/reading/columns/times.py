@@ -9,7 +9,6 @@ from itertools import repeat, takewhile
 import polars as pl
 from dateutil.parser import parse
 
-from tru_py.core.aliases import Array
 from tru_py.core.errors import TruError
 from tru_py.reading.columns.cells import Columns, as_names, blanked
 from tru_py.reading.columns.headers import words
@@ -20,6 +19,7 @@ _CLOCK = (
     r"(?<half>\s*[ap]\.?m\b)?"
 )
 _DAY_OR_MONTH_FIRST = re.compile(r"(?<![\d/.-])(\d\d?)[-/. ]+\d\d?[-/., ]+\d\d")
+_UNITS = (1, 1e3, 1e6, 1e9)  # of Unix times, to a second
 _UNIX = (1e8, 4.2e9)  # seconds, from 1973 to 2103
 _ORDERS = ["dmy", "mdy"]
 _PARTS = {
@@ -110,26 +110,30 @@ def joined_moments(frame: pl.DataFrame) -> list[pl.Expr]:
 def unix_unit(times: pl.Series) -> float | None:
     """How many of them make a second, if the numbers are Unix times."""
     units = (
-        unit
-        for unit in (1, 1e3, 1e6, 1e9)
-        if times.is_between(_UNIX[0] * unit, _UNIX[1] * unit).sum() > 0.9 * len(times)
+        unit for unit in _UNITS if times.is_between(_UNIX[0] * unit, _UNIX[1] * unit).sum() > 0.9 * len(times)
     )
     return next(units, None)
 
 
 def seconds(times: pl.Series) -> pl.Series:
-    return times.dt.epoch("us") / 1e6 if times.dtype == pl.Datetime else times.cast(pl.Float64)
+    """Since 1970 for dates and Unix times of any unit. Other numbers stay as they are."""
+    return (
+        times.dt.epoch("us") / 1e6
+        if times.dtype == pl.Datetime
+        else times.cast(pl.Float64) / (unix_unit(times) or 1)
+    )
 
 
-def moment_among(text: str, times: Array | None = None) -> float:
-    """A date, or one of a table's own numbers, on the scale of the table's `times`."""
+def moment(text: str | float) -> float:
+    """A date, or one of a table's own numbers, on the scale of `seconds`."""
     with suppress(ValueError):
-        return float(text)
-    day_first, month_first = _instants(pl.Series([text]), _ORDERS)
+        number = float(text)
+        return number / next((unit for unit in _UNITS if _UNIX[0] <= number / unit <= _UNIX[1]), 1)
+    day_first, month_first = _instants(pl.Series([str(text)]), _ORDERS)
     moments = {*seconds(day_first), *seconds(month_first)} - {None}
     if len(moments) != 1:
         raise TruError(f"cannot read the date {text!r}; write it like 2024-01-31 or 2024-01-31 09:30")
-    return moments.pop() * (1 if times is None else unix_unit(pl.Series(times)) or 1)
+    return moments.pop()
 
 
 def read_times(columns: Columns, column: pl.Series, spelling: str | None, alone: bool) -> pl.Series:
@@ -166,4 +170,4 @@ def on_one_scale(parts: list[tuple[str, pl.Series]]) -> list[pl.Series]:
         raise TruError(f"{names[0]} has dates, but the times of {names[None]} are not dates or Unix times")
     if len(names) == 1 or None in names:
         return [times for _, times in parts]
-    return [seconds(times) / (unit or 1) for unit, (_, times) in zip(units, parts, strict=True)]
+    return [seconds(times) for _, times in parts]

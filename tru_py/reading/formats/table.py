@@ -29,6 +29,7 @@ class Table:
     nodes: Sequence[str] = ()  # of a graph, which may have nodes with no link
     # These are gathered while it is read.
     notes: list[str] = field(default_factory=list)
+    counts: list[str] = field(default_factory=list)  # its column of weights, if that counts and does not rate
     left_out: Counter[str] = field(default_factory=Counter)  # by a phrase such as "row(s) with no user"
     cut_short: dict[str, int] = field(default_factory=dict)  # the first line that ends before each column
 

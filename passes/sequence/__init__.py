@@ -1,1 +1,0 @@
-"""The passes of the predictive recipe for text and walks."""

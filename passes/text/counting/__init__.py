@@ -1,0 +1,1 @@
+"""The passes that count: contexts, their followers, and Kneser-Ney smoothing."""

@@ -1,0 +1,1 @@
+"""The passes that solve the tables and fit the gains."""

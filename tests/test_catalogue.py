@@ -1,0 +1,86 @@
+"""Titles, attributes, filters, and items without rows."""
+
+import json
+
+import pytest
+from shoppers import GENRE, saved, viewings
+from test_suggest import run, targets
+
+import tru_py
+
+GENRES = ["Drama", "Comedy", "Horror", "Western", "Noir", "Musical", "War", "Crime", "Fantasy", "Sport"]
+COLD = {f"film {at}" for at in range(7, 200, GENRE)}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("catalogue")
+    saved(
+        folder / "ratings.csv", [row for row in viewings() if row[1] not in COLD], "userId,movieId,timestamp"
+    )
+    films = [
+        (f"film {at}", f"Story {at} ({1800 + at})", GENRES[at // GENRE] + "|Short" * (at % 2), 1800 + at)
+        for at in range(200)
+    ]
+    saved(folder / "movies.csv", films, "movieId,title,genres,year")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def model(folder, tmp_path_factory):
+    output = tmp_path_factory.mktemp("model") / "a.gguf"
+    return tru_py.compile(folder / "ratings.csv", output, items=folder / "movies.csv").output
+
+
+def numbers(found):
+    return [int(name.split()[1]) for name in targets(found)]
+
+
+def test_a_folder_of_both_tables_needs_no_option(folder, model, tmp_path):
+    assert tru_py.suggest(tru_py.compile(folder, tmp_path / "a.gguf").output) == tru_py.suggest(model)
+
+
+def test_titles_stand_beside_ids_and_name_items(model):
+    assert (
+        tru_py.suggest(model, ["story 3"])
+        == tru_py.suggest(model, ["Story 3 (1803)"])
+        == tru_py.suggest(model, ["film 3"])
+    )
+    header, first = run(model, "viewer1", "--csv").stdout.splitlines()[:2]
+    assert header == "source,rank,target,probability,title" and ",Story " in first
+    assert json.loads(run(model, "viewer1", "--json").stdout)[0]["targets"][0]["title"].startswith("Story ")
+
+
+def test_filters_come_before_the_top_k(model, tmp_path):
+    [found] = tru_py.suggest(model, "viewer1", where=["genre=comedy", "genres=Short", "year>=1825"], k=5)
+    assert len(numbers(found)) == 5 and set(numbers(found)) < set(range(25, 40, 2))
+    (tmp_path / "stock.csv").write_text("movieId,count\nfilm 150,1\nfilm 151,2\nfilm 152,9\ngone,1\n")
+    (tmp_path / "sold.txt").write_text("Story 151\n")
+    for asked in (["viewer1"], ["--similar", "film 0"]):
+        done = run(
+            model, *asked, "--only", tmp_path / "stock.csv", "--except", tmp_path / "sold.txt", "--json"
+        )
+        assert {one["target"] for one in json.loads(done.stdout)[0]["targets"]} == {"film 150", "film 152"}
+        assert "1 unknown item" in done.stderr
+    assert "genres" in run(model, "viewer1", "--where", "colour=red").stderr
+
+
+def test_an_item_without_rows_is_placed_by_its_attributes(model):
+    for found in tru_py.similar(model, *sorted(COLD), k=3):
+        assert {number // GENRE for number in numbers(found)} == {int(found.source.split()[1]) // GENRE}
+    assert targets(tru_py.suggest(model, ["film 40", "film 41", "film 42"], only=COLD)[0])[0] == "film 47"
+
+
+def test_a_graph_takes_a_catalogue_and_filters(tmp_path):
+    links = saved(tmp_path / "a.csv", ["ab", "ac", "ad", "bc"], "source,target")
+    people = saved(tmp_path / "b.csv", [("b", "Bo", "x"), ("c", "Cy", "y"), ("d", "Di", "y")], "id,name,team")
+    model = tru_py.compile(links, tmp_path / "a.gguf", items=people).output
+    [found] = tru_py.suggest(model, "a", where="team=y", exclude=["Cy"])
+    assert [(one.target, one.title) for one in found.targets] == [("d", "Di")]
+
+
+def test_a_catalogue_of_other_items_is_refused(folder, tmp_path):
+    with pytest.raises(tru_py.TruError, match="no column of"):
+        tru_py.compile(
+            folder / "ratings.csv", dry_run=True, items=saved(tmp_path / "a.csv", ["ab"], "id,title")
+        )
