@@ -46,11 +46,11 @@ def add(*arguments):
 
 
 def test_later_links_count_at_once_and_only_once(graph, compiled, tmp_path):
-    before, model = targets(tru_py.suggest(graph, "p3")[0]), graph.read_bytes()
+    before, model = targets(tru_py.suggest(graph, "p3", k=15)[0]), graph.read_bytes()
     table = saved(tmp_path / "a.csv", LATER, LINKS)
     assert "4 to " in add(graph, table).stdout
     stored = Path(f"{graph}.histories").read_bytes()
-    assert {"p150", "stranger"} <= set(targets(tru_py.suggest(graph, "p3")[0])) - set(before)
+    assert {"p150", "stranger"} <= set(targets(tru_py.suggest(graph, "p3", k=15)[0])) - set(before)
     for again in (table, compiled / "messages.csv"):
         assert "no row is new" in add(graph, again).stdout
     assert (Path(f"{graph}.histories").read_bytes(), graph.read_bytes()) == (stored, model)
@@ -59,7 +59,8 @@ def test_later_links_count_at_once_and_only_once(graph, compiled, tmp_path):
 
 def test_a_new_node_is_asked_by_its_partners(graph):
     tru_py.add(graph, LATER)
-    assert {"p3", "p40"} <= set(targets(tru_py.suggest(graph, "stranger")[0]))
+    stranger, *partners = (set(targets(one)) for one in tru_py.suggest(graph, "stranger", "p3", "p40"))
+    assert all(stranger & own for own in partners) and len(stranger & set.union(*partners)) >= 7
     assert tru_py.similar(graph, "stranger")[0].targets
 
 
@@ -151,7 +152,7 @@ def test_llama_server_gives_the_same_list_for_the_same_prompt(graph, monkeypatch
 def test_the_live_protocol_gains_on_recent_partners(compiled):
     done = CliRunner().invoke(tru, ["eval", "links", str(compiled / "messages.csv"), "--live", "--json"])
     rows = {name: row["mrr"]["value"] for name, row in json.loads(done.stdout)["rows"].items()}
-    assert rows.pop("tru") > max(rows.values()) > 0.3
+    assert rows.pop("predictive GGUF") > max(rows.values()) > 0.3
 
 
 @pytest.mark.parametrize("name", ["a.parquet", "a.txt", "a.bin"])

@@ -52,8 +52,8 @@ def test_titles_stand_beside_ids_and_name_items(model):
 
 
 def test_filters_come_before_the_top_k(model, tmp_path):
-    [found] = tru_py.suggest(model, "viewer1", where=["genre=comedy", "genres=Short", "year>=1825"], k=5)
-    assert len(numbers(found)) == 5 and set(numbers(found)) < set(range(25, 40, 2))
+    [found] = tru_py.suggest(model, "viewer1", where=["genre=comedy", "genres!=Short", "year>=1825"], k=5)
+    assert len(numbers(found)) == 5 and set(numbers(found)) < set(range(26, 40, 2))
     (tmp_path / "stock.csv").write_text("movieId,count\nfilm 150,1\nfilm 151,2\nfilm 152,9\ngone,1\n")
     (tmp_path / "sold.txt").write_text("Story 151\n")
     for asked in (["viewer1"], ["--similar", "film 0"]):

@@ -89,7 +89,7 @@ def test_ct0_of_any_graph_holds(links):
     options = Options("ct0")
     assert (
         report_on(
-            certified(run_recipe("links", links, options), Input("links", links, "", {}), options)
+            certified(run_recipe("links", links, options), Input("links", links, "", {}), options).container
         ).failed()
         == []
     )
@@ -131,7 +131,7 @@ def test_a_long_stream_is_sampled(monkeypatch):
     monkeypatch.setattr(probe_sampling, "SAMPLE", 1600)
     corpus = read(input_file("text")).data
     drawn, triples = (
-        probe_sampling.sample_probes(corpus),
+        probe_sampling.corpus_probes(corpus),
         np.lib.stride_tricks.sliding_window_view(corpus.ids, 3).tolist(),
     )
     assert "a sample of 1,600" in drawn.source and all(phrase in triples for phrase in drawn.phrases.tolist())

@@ -42,7 +42,7 @@ def probability(model, token, follower):
 
 
 def failed(text, compiled):
-    return examine(certified(compiled, read(text), Options()), "it")[0].failed()
+    return examine(certified(compiled, read(text), Options()).container, "it")[0].failed()
 
 
 def test_false_confidence_fails_the_certificate(text, compiled, broken):

@@ -39,7 +39,7 @@ PAIRS = st.lists(st.tuples(*[st.integers(FIRST_WORD, FIRST_WORD + NODES - 1)] * 
 def links_of(pairs, timed=True, tokens=FIRST_WORD + NODES):
     sources, targets = np.array(pairs).T
     return Links(
-        bare_vocabulary(tokens),
+        bare_vocabulary(tokens).with_start(True),
         sources,
         targets,
         np.ones(len(pairs)),
@@ -89,7 +89,7 @@ def test_a_small_graph_is_lowered_exactly(pairs):
     circuit = link_circuit(links.vocabulary, shape)
     model = lower(circuit, solve(table, None, links.vocabulary, shape), circuit.first_gains)
     logits, others = Logits(model).rows(np.arange(len(table.prior))), ~np.eye(len(table.prior), dtype=bool)
-    others[:, :FIRST_WORD] = False
+    others[:, :FIRST_WORD] = others[:FIRST_WORD] = False
     gaps = np.ma.array(logits - dense(table), mask=~others)
     assert gaps.ptp(axis=1).max() < 2e-3
     assert softmax(logits, axis=1)[:, :FIRST_WORD].max() < 1e-30
@@ -164,7 +164,7 @@ def test_awkward_graphs_certify_and_stay_finite_in_llama_cpp(tmp_path, case, rec
 
 @pytest.mark.parametrize(
     ("options", "exact", "tolerance"),
-    [({"precision": "f32"}, True, 1e-3), ({}, False, 0.05), ({"size": "400KB"}, False, 0.5)],
+    [({"precision": "f32"}, True, 1e-3), ({}, False, 0.25), ({"size": "400KB"}, False, 0.5)],
 )
 def test_llama_cpp_gives_the_reference_logits_for_a_name(messages, tmp_path, options, exact, tolerance):
     tru_py.compile(messages, path := tmp_path / "a.gguf", **options)

@@ -13,7 +13,8 @@ from tru_py.passes.links.mix import LogitTable
 
 RIDGE, SWEEPS, WARM_SWEEPS = 0.01, 1, 1
 SLACK = 5e-4  # a cell of this probability gets half of what the topics miss; likelier cells get nearly all
-OWN_LIFT, OWN_CHANCE = -4.0, 0.01  # of a node as its own target, which it never is
+# Of a node as its own target. A lower lift would bury the partners by which a new node is described.
+OWN_LIFT, OWN_CHANCE = -3.0, 0.01
 
 
 def _chances(table: LogitTable) -> Array:
@@ -43,7 +44,7 @@ def coded(table: LogitTable, topics: Factors | None, nodes: slice, shape: NodeSh
     if topics is None:
         exact = np.pad(lifts[:, nodes].toarray(), ((0, 0), (0, shape.code_width - nodes.stop + nodes.start)))
         codes = node_codes(None, table.popularity, nodes, shape.code_width)
-        return Factors(exact + 3 * OWN_LIFT * codes, codes)
+        return Factors(exact + OWN_LIFT * codes, codes)
     ends, own = lifts.indptr[1:], np.arange(tokens, dtype=np.int32)
     columns, starts = np.insert(lifts.indices, ends, own), lifts.indptr + np.arange(tokens + 1)
     cells = csr_array((np.insert(lifts.data, ends, OWN_LIFT), columns, starts), lifts.shape)

@@ -76,11 +76,12 @@ def text_circuit(shape: TextShape) -> Circuit:
         Retrieval(name, job, gain, matching.within(shape), into)
         for name, job, gain, matching, into in RETRIEVAL
     ]
-    brake, damping = Brake(REPEAT_COUNT.within(shape), shape), Damping("long match", shape.rank)
-    fixed = brake.neurons + damping.neurons
+    # The brake counts repeats by how little of its attention rests.
+    scaling = [*[Brake(REPEAT_COUNT.within(shape), shape)] * shape.rests, Damping("long match", shape.rank)]
+    fixed = sum(part.neurons for part in scaling)
     first = off_super_block(aligned(max(-(-(shape.memories + fixed) // 2), fixed)))
     blocks: Sequence[Sequence[Component]] = (
         (Identity(), Prior(), Token(), *OFFSETS[: shape.depth], WINDOW, Memory(shape.depth, 0, first)),
-        (*retrieval, brake, damping, Memory(shape.depth, first, first - fixed)),
+        (*retrieval, *scaling, Memory(shape.depth, first, first - fixed)),
     )
     return circuit_of(blocks, shape)

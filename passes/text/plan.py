@@ -26,7 +26,9 @@ def plan(vocabulary: Vocabulary, length: int, options: Options, tuning: Tuning) 
         wanted = max(wanted, length // LEAST_TOKENS_A_MEMORY)
     bits, quantised = id_width(len(vocabulary)), options.precision != "f32"
     shapes = [
-        replace(s, id_width=bits, quantised=quantised) for least, s in tuning.shapes[::-1] if length >= least
+        replace(s, id_width=bits, quantised=quantised, rests=vocabulary.adds_start)
+        for least, s in tuning.shapes[::-1]
+        if length >= least
     ]
     budget = weight_budget(vocabulary, options)
 
@@ -38,6 +40,6 @@ def plan(vocabulary: Vocabulary, length: int, options: Options, tuning: Tuning) 
         room = 2**12 * (1 + (budget - few) / (more - few)) - 4 * ALIGNMENT  # each block rounds up
         return replace(shape, memories=max(min(wanted, int(room)), 0))
 
-    roomy = [shape for shape in shapes if weight_bytes(shape) <= FIXED_SHARE * budget]
+    roomy = [shape for shape in shapes[:-1] if weight_bytes(shape) <= FIXED_SHARE * budget]
     oversized = replace(shapes[-1], memories=min(wanted, OVERSIZED_MEMORIES))
-    return first_fitting([*map(filled, [*roomy, shapes[-1]])], weight_bytes, vocabulary, options, oversized)
+    return first_fitting([*map(filled, [*roomy, *shapes[-2:]])], weight_bytes, vocabulary, options, oversized)

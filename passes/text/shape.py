@@ -24,6 +24,7 @@ class TextShape:
     id_width: int = 0
     memories: int = 0
     quantised: bool = True
+    rests: bool = True  # whether prompts open with a start token, on which attention can rest
 
 
 def back(offset: int) -> str:

@@ -18,6 +18,7 @@ from tru_py.metrics import item_baselines
 from tru_py.metrics.histories import TOP, Recommender, answered, questions
 from tru_py.metrics.ranking import Estimate, bootstrap
 from tru_py.reading.columns.times import moment, unix_unit
+from tru_py.reading.habits import find_habits
 from tru_py.reading.inputs import listed, read_input
 from tru_py.reading.request import Reading
 from tru_py.reference.last_position import LastPosition
@@ -135,6 +136,8 @@ def evaluate_histories(
     split, whole = ("last visit", last_visits) if next == "visit" else ("leave-one-out", leave_one_out)
     kept, firsts, stops = whole(histories) if date is None else at_date(histories, str(date), next == "visit")
     training, chosen = histories.select(kept), evenly(len(firsts), MAX_SCORES // items)
+    habits = find_habits(training, bool(histories.habits.visit_gap), histories.habits.neutral is not None)
+    training = replace(training, habits=habits)
     scorer = LastPosition(
         written_model(histories_input(training, pl.Series(node_names(histories.vocabulary))), options, output)
     )

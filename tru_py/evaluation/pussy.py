@@ -6,7 +6,7 @@ from typing import Any
 
 from tru_py.core.errors import TruError
 from tru_py.core.links import Links
-from tru_py.core.options import RECIPES, Options
+from tru_py.core.options import Options
 from tru_py.core.progress import stage
 from tru_py.evaluation.links import ct0_sides, read_graph, split_for_test, trial_counts
 from tru_py.evaluation.written import written_model
@@ -69,6 +69,8 @@ def evaluate_pussy(inputs: Any = None) -> PussyEvaluation:
 
     with stage("upstream's scores"):
         rows = [row(name, scorer) for name, scorer in _upstream_scorers(earlier)]
-    rows += [row(f"{name} GGUF", Logits(written_model(read, Options(name)))) for name in reversed(RECIPES)]
+    rows += [
+        row(f"{name} GGUF", Logits(written_model(read, Options(name)))) for name in ("ct0", "predictive")
+    ]
     counts = trial_counts(earlier, trial)
     return PussyEvaluation(counts, PUBLISHED_COUNTS.items() <= counts.items(), tuple(rows))

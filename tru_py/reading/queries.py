@@ -1,6 +1,7 @@
 """The files that `tru suggest` takes: a node or a walk on each line, or the names of a filter."""
 
 from collections.abc import Callable
+from itertools import zip_longest
 
 from tru_py.core.aliases import PathLike
 from tru_py.core.errors import TruError
@@ -22,32 +23,33 @@ def _query(line: str, known: Callable[[str], bool]) -> list[str]:
     return max(readings, key=lambda names: sum(map(known, names)) / len(names))
 
 
-def _lines(path: PathLike, known: Callable[[str], bool]) -> list[list[str]]:
+def _lines(path: PathLike) -> list[str]:
     text = "\n".join("".join(source.chunks()) for source in expand([path], Reading()).sources)
-    lines = [line.strip() for line in text.split("\n")]
-    queries = [_query(line, known) for line in lines if known(line) or line.strip(",;")]
-    if queries and queries[0][0].lower() in _HEADERS and not known(queries[0][0]):
-        del queries[0]
-    return queries
+    return [line.strip() for line in text.split("\n")]
+
+
+def _is_header(name: str, known: Callable[[str], bool]) -> bool:
+    return (name.lower() in _HEADERS or bool(ranked("item", [name]))) and not known(name)
 
 
 def read_queries(path: PathLike, known: Callable[[str], bool]) -> list[list[str]]:
-    if not (queries := _lines(path, known)):
+    queries = [_query(line, known) for line in _lines(path) if known(line) or line.strip(",;")]
+    if not (queries := queries[bool(queries) and _is_header(queries[0][0], known) :]):
         raise TruError(f"{path} names no node")
     return queries
 
 
 def read_names(path: PathLike, known: Callable[[str], bool]) -> list[str]:
     """A name on each line, all on one line, or a table's column: the first that holds the known names."""
-    lines = _lines(path, known)
-    if len(lines) == 1 and not ranked("item", lines[0]):
-        return lines[0]
-    columns = [
-        [line[at] for line in lines if at < len(line)] for at in range(max(map(len, lines), default=0))
-    ]
+    lines = _lines(path)
+    readings = [[[line] for line in lines if line]]
+    if not all(map(known, filter(None, lines))):
+        readings += [[cells for _, cells in split_rows(lines, mark)] for mark in SEPARATORS]
+    rows = max(readings, key=lambda rows: sum(any(map(known, cells)) for cells in rows))
+    headed = [at for at, name in enumerate(rows[0]) if _is_header(name, known)] if rows else []
+    if len(rows) < 2:
+        return [name for cells in rows for name in cells if name and not headed]
+    columns = list(zip_longest(*rows[bool(headed) :], fillvalue=""))
     counts = [len(set(filter(known, column))) for column in columns]
-    named = [lines[0].index(label) for label in ranked("item", lines[0]) if not known(label)] if lines else []
-    column = next(
-        (columns[at] for at in [*named, *range(len(columns))] if counts[at] >= 0.9 * max(counts)), []
-    )
-    return column[bool(named) :]
+    places = (at for at in [*headed, *range(len(columns))] if at < len(columns))
+    return list(filter(None, next(columns[at] for at in places if counts[at] >= 0.9 * max(counts))))

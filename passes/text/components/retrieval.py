@@ -36,7 +36,6 @@ class Retrieval(Component[Solution, Prompt]):
 
     def lower(self, solution: Solution, gains: Gains, allotment: Allotment) -> Sequence[Head]:
         residual, (head,) = allotment.residual, allotment.heads
-        allotment.embedding[:, residual["copy and match"]] = solution.sources
         allotment.unembedding[:, residual["copy and match"]] = solution.targets
         self.matching.lower(solution, residual, head)
         span, gain = residual[self.subspace], gains[self.name]

@@ -1,4 +1,4 @@
-"""The token: what the last token predicts alone, which its embedding holds."""
+"""The token: what the last token predicts alone, and its copy code, which its embedding holds."""
 
 from collections.abc import Sequence
 
@@ -20,5 +20,6 @@ class Token(Component[Solution, Prompt]):
 
     def lower(self, solution: Solution, gains: Gains, allotment: Allotment) -> Sequence[Head]:
         allotment.embedding[:, allotment.residual["prediction"]] = gains["token"] * solution.own_predictions
+        allotment.embedding[:, allotment.residual["copy and match"]] = solution.sources
         allotment.unembedding[:, allotment.residual["prediction"]] = solution.outputs
         return ()

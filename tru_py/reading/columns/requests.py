@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tru_py.core.errors import TruError
 from tru_py.core.wording import first_few
-from tru_py.reading.columns.headers import ROLES, Roles, named_ends, named_roles, users_and_items
+from tru_py.reading.columns.headers import ROLES, Roles, named_ends, named_roles, ranked, users_and_items
 
 # How a column's values are spelled, where they do not show it: `--columns source,target,time:dmy`.
 _SPELLINGS = {"weight": ("point", "comma"), "time": ("dmy", "mdy", "point", "comma")}
@@ -64,6 +64,8 @@ def is_header(cells: list[str], columns: str | None) -> bool:
     held = {cell.casefold() for cell in cells}
     if wanted:
         return all(name in held or {*name.split("+")} <= held for name in wanted)
+    if held & {"name", "title"} and ("id" in held or min(ranked("item", cells).values(), default=9) < 2):
+        return True  # a catalogue's
     # u,v and f,t name columns only beside other such names; alone they may as well be a link.
     return bool(ends := named_ends(cells)) and (len(ends[0]) > 1 or len(named_roles(cells)) > 2)
 
