@@ -20,6 +20,7 @@ from tru_py.cli.export import export_command
 from tru_py.cli.generate import generate_command
 from tru_py.cli.inspect import inspect_command
 from tru_py.cli.score import score_command
+from tru_py.cli.serve import serve_command
 from tru_py.cli.start import INTERRUPTED
 from tru_py.cli.suggest import suggest_command
 from tru_py.cli.terminal import one_line
@@ -81,6 +82,7 @@ evaluate.add_command(eval_ct0_command)
 tru.add_command(certify_command)
 tru.add_command(suggest_command)
 tru.add_command(add_command)
+tru.add_command(serve_command)
 evaluate.add_command(eval_links_command)
 evaluate.add_command(eval_walks_command)
 evaluate.add_command(eval_histories_command)

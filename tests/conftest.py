@@ -1,3 +1,4 @@
+from browsers import browser  # noqa: F401  (a fixture)
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(

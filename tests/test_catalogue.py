@@ -42,7 +42,7 @@ def test_a_folder_of_both_tables_needs_no_option(folder, model, tmp_path):
 
 def test_titles_stand_beside_ids_and_name_items(model):
     assert (
-        tru_py.suggest(model, ["story 3"])
+        tru_py.suggest(model, ["the story 3"])
         == tru_py.suggest(model, ["Story 3 (1803)"])
         == tru_py.suggest(model, ["film 3"])
     )

@@ -33,6 +33,19 @@ def test_the_cache_and_batches_give_the_same_logits():
     np.testing.assert_allclose(stepwise, forward.logits(ids)[1], atol=1e-10)
 
 
+@given(st.integers(1, 700), st.integers(0, 699))
+def test_f32_kernels_give_the_reference_from_any_position(length, first):
+    model, ids = random_model(width=64), np.random.default_rng(length).integers(0, 40, (2, length))
+    found = Forward(model, np.float32).residual(ids, first=first % length)
+    np.testing.assert_allclose(found, Forward(model).residual(ids)[:, first % length :], atol=2e-3)
+
+
+def test_a_nan_in_f32_attention_is_an_error():
+    model = with_blocks(random_model(width=64), "key", lambda weights: weights * np.nan)
+    with pytest.raises(TruError, match="not finite"):
+        Forward(model, np.float32).logits(np.arange(40))
+
+
 def test_a_nan_is_an_error():
     model = random_model()
     with pytest.raises(TruError, match="not finite"):

@@ -1,21 +1,21 @@
 import json
-import shutil
 import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from browsers import texts
 from certified import input_file, model_file
 from click.testing import CliRunner
 from models import random_model
 from prose import prose, read, saved
-from selenium import webdriver
 from selenium.webdriver.support.ui import WebDriverWait
 
 import tru_py
 from tru_py.cli.main import tru
 from tru_py.core.anatomy import Anatomy, Neurons
 from tru_py.inspection.explanation import SHOWN_TOKENS, explain
+from tru_py.inspection.prompts import Prompt
 from tru_py.reference.forward import Forward
 from tru_py.tokenizing.tokenizer import tokenizer_for
 
@@ -28,8 +28,9 @@ HOSTILE = [
 
 
 def assert_sums_to_the_logits(model, prompt):
-    found = explain(model, prompt, 7)
-    logits = Forward(model).logits(tokenizer_for(model.vocabulary).prompt(prompt))[-1]
+    ids = tokenizer_for(model.vocabulary).prompt(prompt)
+    found = explain(model, Prompt(tokenizer_for(model.vocabulary), ids), 7)
+    logits = Forward(model).logits(ids)[-1]
     total = np.sum([part.logits for part in found.parts], axis=0)
     assert np.allclose(total, logits[[candidate.token for candidate in found.candidates]], atol=1e-8)
     assert np.allclose(total, np.sort(logits)[:-8:-1], atol=1e-8)
@@ -63,6 +64,39 @@ def test_a_fact_comes_from_memory(tmp_path):
     assert names[0] == "SATURN" and memory[0] > memory[names.index("EARTH")] + 1
 
 
+@pytest.mark.parametrize("tokenizer", ["word", "bpe"])
+def test_a_loser_is_explained_by_phrases_places_and_lines(tmp_path, tokenizer):
+    lines = prose(200).splitlines()
+    text, prompt = (
+        saved(tmp_path / "a.txt", "\n".join(lines)),
+        "Gus mended the drum together. Ada carried the",
+    )
+    tru_py.compile(text, tmp_path / "m.gguf", tokenizer=tokenizer)
+    found = tru_py.inspect(tmp_path / "m.gguf", prompt=prompt, top=1, why="mill.", source=text).explanation
+    assert found.explained == 1 < found.candidates[1].rank and "mill" in found.candidates[1].text
+    found = tru_py.inspect(tmp_path / "m.gguf", prompt=prompt, why="drum", source=text).explanation
+    shares = {one.text: one.share for one in found.evidence if one.basis == "logit"}
+    memory = next(part for part in found.parts if part.name == "2-token memory")
+    assert memory.logits[found.explained] in [shares[key] for key in shares if key.endswith("carried the'")]
+    assert any("copied token" in key and key.endswith("mended the drum'") for key in shares)
+    pair = [one for one in found.evidence if one.basis == "data"][1]
+    cited = [at for at, line in enumerate(lines, 1) for _ in range(line.count("carried the drum"))]
+    assert f"comes {text.read_text().count('carried the')} times, {len(cited)} of them" in pair.text
+    assert pair.places == tuple(dict.fromkeys(f"{text}:{at}" for at in cited[:3]))
+
+
+def test_a_link_is_explained_by_the_graph(tmp_path):
+    rows = "source,target,time\nann,bo,1\nbo,cy,2\ndi,ann,3\nbo,di,4\n"
+    tru_py.compile(saved(tmp_path / "a.csv", rows), model := tmp_path / "m.gguf")
+    tru_py.add(model, [("ann", "eve", 5)])
+
+    def facts(why):
+        return [one.text for one in tru_py.inspect(model, prompt="ann", why=why).explanation.evidence]
+
+    assert facts("cy") == ["1 shared neighbour: bo"] and "reverse link: it links to ann" in facts("di")
+    assert "recent contact: ann linked to it" in facts("eve")
+
+
 def test_a_node_may_be_named_as_it_was_typed():
     found = tru_py.inspect(model_file("predictive", "links"), prompt="n 3").explanation
     assert found.tokens[-1] == "n 3" and not found.unknown_words
@@ -70,7 +104,9 @@ def test_a_node_may_be_named_as_it_was_typed():
 
 def test_the_command_shows_anatomy_and_certificate():
     arguments = ["inspect", str(model_file("predictive")), "--prompt", "Ada"]
-    shown = CliRunner().invoke(tru, arguments).stdout
+    brief = CliRunner().invoke(tru, arguments).stdout
+    assert brief.splitlines()[2].startswith("probability") and "tensor digests" not in brief
+    shown = CliRunner().invoke(tru, [*arguments, "--tables"]).stdout
     model = tru_py.load(model_file("predictive"))
     assert all(head.purpose in shown for head in model.anatomy.heads) and "tensor digests" in shown
     found = json.loads(CliRunner().invoke(tru, [*arguments, "--json"]).stdout)
@@ -105,35 +141,6 @@ def test_escape_codes_stay_text_in_the_terminal(hostile_model):
         tru, ["inspect", str(hostile_model), "--prompt", " ".join(HOSTILE) + " \x1b]0;"], color=True
     )
     assert "\x1b" not in done.output and "\\x1b[31m" in done.stdout
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if driver := shutil.which("chromedriver"):
-        options = webdriver.ChromeOptions()
-        for flag in (
-            "--headless=new",
-            "--no-sandbox",
-            "--disable-dev-shm-usage",
-            "--disable-background-networking",
-        ):
-            options.add_argument(flag)
-        opened = webdriver.Chrome(options, webdriver.ChromeService(driver))
-    else:
-        driver = shutil.which("geckodriver")
-        assert driver, "neither chromedriver nor geckodriver is on PATH"
-        options = webdriver.FirefoxOptions()
-        options.add_argument("-headless")
-        opened = webdriver.Firefox(options, webdriver.FirefoxService(driver))
-    with opened:
-        opened.set_window_size(1200, 900)
-        yield opened
-
-
-def texts(browser, selector):
-    return browser.execute_script(
-        "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)", selector
-    )
 
 
 def test_the_page_draws_every_plot_and_keeps_tokens_as_text(browser, hostile_model, tmp_path):

@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import os
+import pty
 import subprocess
 import sys
 import tracemalloc
@@ -35,7 +37,7 @@ def path(request, tmp_path_factory):
 
 
 def ids_of(model, text):
-    return [model.vocabulary.start, *tokenizer_for(model.vocabulary).encode(text)]
+    return [model.vocabulary.start, *tokenizer_for(model.vocabulary, whole_words=True).encode(text)]
 
 
 def total(logits, ids):
@@ -65,6 +67,57 @@ def test_each_string_is_scored_from_the_start_token_to_its_end(path, end):
         assert found.perplexity == (
             pytest.approx(np.exp(-found.log_probability / found.tokens)) if found.tokens else None
         )
+
+
+@pytest.mark.parametrize("end", ["line", "document", "none"])
+def test_tokens_have_their_places_and_sum_to_the_text(path, end, monkeypatch):
+    monkeypatch.setattr(sources, "_CHUNK", 40)
+    text, scorer = (
+        "  ".join(stories(3, seed=5)) + "中文 zq1 zq2<unk>\tend",
+        tru_py.Scorer(path, end=end, window=32),
+    )
+    found = scorer.score(text, tokens=True)
+    assert len(found.by_token) == found.tokens == scorer.score(text).tokens
+    assert sum(one.log_probability for one in found.by_token) == pytest.approx(found.log_probability)
+    assert all((text + "\n")[one.offset :].startswith(one.text) for one in found.by_token)
+    assert "".join("".join(one.text for one in found.by_token).split()) == "".join(text.split())
+
+
+def test_each_unknown_word_counts(tmp_path):
+    tru_py.compile(Text(stories(100)), path := tmp_path / "a.gguf", tokenizer="word")
+    junk, real = tru_py.score(path, Text([" ".join(f"Adazq{at}" for at in range(100)), LINES[0]]))
+    assert (junk.tokens, junk.unknown) == (101, 100) and junk.log_probability < real.log_probability
+
+
+def test_without_copying_a_repeat_earns_nothing(tmp_path):
+    tru_py.compile(Text(stories(300)), path := tmp_path / "a.gguf")
+
+    def saving(static):
+        found = tru_py.Scorer(path, static=static).score(" drum Ivo mill Hana" * 3, tokens=True).by_token
+        return found[10].log_probability - found[2].log_probability
+
+    assert saving(False) > saving(True) + 1
+
+
+def test_rows_of_tokens_and_of_texts_stay_text(path, tmp_path):
+    file = saved(tmp_path / "a.txt", "=Ada\x1b\twent\n")
+    assert printed(path, file, "--with-text")[1].endswith("\t'=Ada\\x1b\\twent")
+    header, *rows = (line.split("\t") for line in printed(path, file, "--tokens"))
+    [whole] = map(json.loads, printed(path, file, "--tokens", "--json"))
+    assert header == ["file", "line", "offset", "token", "log_probability"] and rows[0][3].startswith("'=")
+    assert [int(row[2]) for row in rows] == [one["offset"] for one in whole["by_token"]]
+
+
+def test_a_terminal_gets_the_text_with_its_surprises_marked(tmp_path):
+    tru_py.compile(Text(stories(300)), path := tmp_path / "a.gguf", tokenizer="word")
+    file, (screen, terminal) = (
+        saved(tmp_path / "a.txt", "Ada carried the \x1bzzz to the mill.\n"),
+        pty.openpty(),
+    )
+    subprocess.run([*TRU, "score", path, file, "--tokens"], stdout=terminal, check=True)
+    assert "Ada carried the \x1b[31m\x1b[4m\\x1bzzz\x1b[0m " in os.read(screen, 4096).decode()
+    for descriptor in (screen, terminal):
+        os.close(descriptor)
 
 
 def test_llama_cpp_gives_the_same_scores(tmp_path):

@@ -124,3 +124,13 @@ def test_a_link_model_learns_from_walks(tmp_path):
     _, held = split_corpus(read_input([walks], Reading("walks"), None, tru_py.load(start).vocabulary).data)
     evaluator = Evaluator(validation_batches(Windows(held, 32)), torch.device("cpu"))
     assert np.exp(evaluator.model_loss(tru_py.load(run.output))) == pytest.approx(run.score.value, rel=0.02)
+
+
+def test_a_run_says_how_many_words_its_start_does_not_know(tmp_path, monkeypatch):
+    shrink_presets(monkeypatch)
+    tru_py.compile(write_story(tmp_path / "a.txt", 0), tmp_path / "a.gguf", tokenizer="word")
+    (tmp_path / "b.txt").write_text((tmp_path / "a.txt").read_text().replace("w", "v"))
+    run = tru_py.train(
+        tmp_path / "b.txt", tmp_path / "b.gguf", init=tmp_path / "a.gguf", steps=2, device="cpu"
+    )
+    assert any("57% of the training words" in note for note in run.notes)

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from tru_py.reading.formats.strings import Text as Text
     from tru_py.scoring import Scorer as Scorer
     from tru_py.scoring import score as score
+    from tru_py.serving.server import serve as serve
     from tru_py.storage.llama import load as load
     from tru_py.suggesting.adding import add as add
     from tru_py.suggesting.answers import Session as Session
@@ -59,6 +60,7 @@ _HOMES = {
     "Completer": "generation",
     "score": "scoring",
     "Scorer": "scoring",
+    "serve": "serving.server",
     "Text": "reading.formats.strings",
     "load": "storage.llama",
     "score_answers": "training.answers",

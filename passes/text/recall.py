@@ -107,7 +107,7 @@ def _score(model: Model, ids: Array, commonest: Array) -> tuple[Score, ...]:
         Forward(model, np.float32),
         model.vocabulary.opened(ids[stops[:, None] + np.arange(-PROMPT, 0)]),
     )
-    last = [forward.residual(prompts[at : at + 8])[:, -1] for at in range(0, len(prompts), 8)]
+    last = [forward.residual(prompts[at : at + 8], first=-1)[:, 0] for at in range(0, len(prompts), 8)]
     found = bootstrap(1.0 * (forward.read_out(np.concatenate(last)).argmax(axis=1) == ids[stops]))
     baseline, data = (
         float(np.mean(commonest[ids[stops - 1]] == ids[stops])),

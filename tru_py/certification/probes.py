@@ -29,7 +29,7 @@ def _probe(phrase: Array, logits: Array) -> Probe:
 
 
 def run_probes(forward: Forward, phrases: Array) -> list[Probe]:
-    logits = forward.read_out(forward.residual(phrases[:, :-1])[:, -1])
+    logits = forward.read_out(forward.residual(phrases[:, :-1], first=-1)[:, 0])
     return [_probe(phrase, row) for phrase, row in zip(phrases, logits, strict=True)]
 
 

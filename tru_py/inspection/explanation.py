@@ -4,8 +4,10 @@ The last residual is a sum: the token's embedding, and what each head and each r
 final RMSNorm's factor held at its real value the output head is linear, so the parts sum to the logits.
 """
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from scipy.special import softmax
@@ -13,13 +15,14 @@ from scipy.special import softmax
 from tru_py.core.aliases import Array
 from tru_py.core.errors import TruError
 from tru_py.core.model import Model
+from tru_py.inspection.prompts import Prompt
 from tru_py.reference.forward import BlockTrace, Cache, Forward
-from tru_py.tokenizing.tokenizer import tokenizer_for
-from tru_py.tokenizing.words import escape_name
 
 SHOWN_TOKENS = 48  # attention is kept for this many tokens at the end of a prompt
 SHOWN_ITEMS = 3  # of a history, for each candidate
-CONSTANT = "constant"
+SHOWN_PLACES = 4  # from which a token was copied
+_PRIOR_FLAGS = ("constant", "start", "end")  # the subspaces from which the output head reads a prior
+_FIRED, _LEAST_COPIED = 1e-6, 0.02  # logits
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,11 @@ class Part:
     def title(self) -> str:
         return self.name if self.kind in self.name else f"{self.kind}: {self.name}"
 
+    @property
+    def remembered(self) -> int:
+        """The tokens in each context of a run of memories, or 0."""
+        return int(found[1]) if (found := re.match(r"(\d+)-token memory", self.name)) else 0
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -39,6 +47,17 @@ class Candidate:
     text: str
     probability: float
     logit: float
+    rank: int
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """On the basis "logit", `share` is exactly what it added to the logit. "data" is a fact of the input."""
+
+    basis: Literal["logit", "data"]
+    text: str
+    share: float | None = None
+    places: tuple[str, ...] = ()  # in the source, as file:line
 
 
 @dataclass(frozen=True)
@@ -59,6 +78,8 @@ class Explanation:
     parts: tuple[Part, ...]
     attention: tuple[Attention, ...]
     earlier: tuple[Part, ...] = ()  # in a model of histories, the items that added most, oldest first
+    explained: int = 0  # the candidate that the evidence is about
+    evidence: tuple[Evidence, ...] = ()
 
 
 Written = tuple[str, str, Array]  # a part's kind and name, and what it added to the residual
@@ -66,9 +87,10 @@ Written = tuple[str, str, Array]  # a part's kind and name, and what it added to
 
 def _from_embedding(model: Model, token: int) -> Iterator[Written]:
     own = model.embedding[token].astype(np.float64)
-    if constant := model.anatomy.subspaces.get(CONSTANT):
+    if flags := [part.span for name, part in model.anatomy.subspaces.items() if name in _PRIOR_FLAGS]:
         prior = np.zeros(model.width)
-        prior[constant.span], own[constant.span] = own[constant.span], 0
+        for span in flags:
+            prior[span], own[span] = own[span], 0
         yield "prior", "prior", prior
     yield "last token", "last token", own
 
@@ -109,16 +131,45 @@ def _parts(model: Model, token: int, trace: list[BlockTrace], unembedding: Array
     return tuple(sorted(parts, key=lambda part: order.index(part.kind)))
 
 
-def _earlier(
-    model: Model, ids: Array, labels: Sequence[str], step: BlockTrace, unembedding: Array
-) -> tuple[Part, ...]:
+def _by_position(model: Model, block: int, step: BlockTrace, unembedding: Array) -> Array:
+    """(heads, positions, candidates): what each head brought from each position."""
+    reads = (unembedding @ model.blocks[block].output).reshape(len(unembedding), model.heads, -1)
+    return step.attention[0, :, -1, :, None] * (step.values[0] @ reads.transpose(1, 2, 0))
+
+
+def _earlier(model: Model, prompt: Prompt, step: BlockTrace, unembedding: Array) -> tuple[Part, ...]:
     """What the items of a history added through the heads, and the last also through its embedding."""
-    reads = (unembedding @ model.blocks[0].output).reshape(len(unembedding), model.heads, -1)
-    added = np.einsum("hp,hpd,chd->pc", step.attention[0, :, -1], step.values[0], reads)
-    added[-1] += unembedding @ list(_from_embedding(model, ids[-1]))[-1][2]
-    first = int(model.vocabulary.adds_start)
-    strongest = first + np.unique(np.argsort(-added[first:], axis=0, kind="stable")[:SHOWN_ITEMS])
-    return tuple(Part("item", labels[at], tuple(added[at].tolist())) for at in strongest)
+    added, nodes = _by_position(model, -1, step, unembedding).sum(axis=0), model.vocabulary.nodes
+    added[-1] += unembedding @ list(_from_embedding(model, prompt.ids[-1]))[-1][2]
+    items = np.flatnonzero((prompt.ids >= nodes.start) & (prompt.ids < nodes.stop))
+    strongest = items[np.unique(np.argsort(-added[items], axis=0, kind="stable")[:SHOWN_ITEMS])]
+    return tuple(Part("item", prompt.label(prompt.ids[at]), tuple(added[at].tolist())) for at in strongest)
+
+
+def _remembered(prompt: Prompt, parts: Sequence[Part], explained: int) -> Iterator[Evidence]:
+    """Of the memories of one length, only that of the prompt's last tokens can fire."""
+    for part in parts:
+        if part.remembered and max(map(abs, part.logits)) > _FIRED:
+            phrase = prompt.quoted(-part.remembered, None)
+            yield Evidence("logit", f"the remembered phrase {phrase}", part.logits[explained])
+
+
+def _copied(
+    model: Model, prompt: Prompt, trace: list[BlockTrace], unembedding: Array, token: int
+) -> Iterator[Evidence]:
+    """The places of the prompt that hold the token, and from which a retrieval head brought it."""
+    places, found = np.flatnonzero(prompt.ids == token), []
+    for head in (head for head in model.anatomy.heads if head.kind == "retrieval"):
+        shares = _by_position(model, head.block, trace[head.block], unembedding)[head.index, places, 0]
+        found += [(share, at, head.name) for share, at in zip(shares.tolist(), places.tolist(), strict=True)]
+    for share, at, name in sorted(found, reverse=True)[:SHOWN_PLACES]:
+        if share >= _LEAST_COPIED:
+            place = at + (not model.vocabulary.adds_start)
+            yield Evidence(
+                "logit",
+                f"{name} copied token {place} of the prompt: {prompt.quoted(max(at - 3, 0), at + 1)}",
+                share,
+            )
 
 
 def _attention(model: Model, trace: list[BlockTrace]) -> Iterator[Attention]:
@@ -129,35 +180,42 @@ def _attention(model: Model, trace: list[BlockTrace]) -> Iterator[Attention]:
                 yield Attention(block, index, names.get((block, index), ""), weights.round(4).tolist())
 
 
-def explain(model: Model, prompt: str, top: int = 5) -> Explanation:
-    """The `top` likeliest tokens after `prompt`, and what each part of the model added to their logits."""
+def explain(model: Model, prompt: Prompt, top: int = 5, why: Sequence[int] = ()) -> Explanation:
+    """The `top` likeliest tokens after `prompt`, and what each part of the model added to their logits.
+
+    The evidence is about the likeliest of the tokens `why`, or else of all.
+    """
     if top < 1:
         raise TruError("the number of candidates must be at least 1")
-    tokenizer, forward = tokenizer_for(model.vocabulary), Forward(model)
-    if model.vocabulary.is_of_nodes and not tokenizer.unknown_words(escape_name(prompt)):
-        prompt = escape_name(prompt)  # one node, whose name may hold spaces
-    ids = tokenizer.prompt(prompt)
-    if len(ids) > model.context_length:
+    if len(ids := prompt.ids) > model.context_length:
         raise TruError(
             f"the prompt has {len(ids):,} tokens, and the model's context is {model.context_length:,}"
         )
-    cache = Cache()
-    trace: list[BlockTrace] = []
+    forward, cache, trace = Forward(model), Cache(), list[BlockTrace]()
     if len(ids) > SHOWN_TOKENS:
         forward.residual(ids[:-SHOWN_TOKENS], cache)
     residual = forward.residual(ids[-SHOWN_TOKENS:], cache, trace)[-1]
     logits = forward.read_out(residual)
-    chosen, probabilities = np.argsort(-logits, kind="stable")[:top].tolist(), softmax(logits)
+    probabilities, order = softmax(logits), np.argsort(-logits, kind="stable")
+    order = order[~np.isin(order, prompt.barred) | np.isin(order, why)].tolist()
+    token = max(why, key=logits.__getitem__, default=order[0])
+    chosen = list(dict.fromkeys([*order[:top], token]))
     unembedding = model.output_head[chosen] * (model.output_norm * forward.scale(residual))
-    labels = tuple(map(tokenizer.label, ids.tolist()))
-    by_item = model.vocabulary.kind == "histories" and len(model.blocks) == 1
+    parts, explained = _parts(model, ids[-1], trace, unembedding), chosen.index(token)
+    by_item = model.vocabulary.kind == "histories" and not any(block.down.any() for block in model.blocks)
     return Explanation(
-        labels,
-        tokenizer.unknown_words(prompt),
+        tuple(map(prompt.label, ids.tolist())),
+        prompt.unknown_words,
         tuple(
-            Candidate(at, tokenizer.label(at), float(probabilities[at]), float(logits[at])) for at in chosen
+            Candidate(at, prompt.label(at), float(probabilities[at]), float(logits[at]), 1 + order.index(at))
+            for at in chosen
         ),
-        _parts(model, ids[-1], trace, unembedding),
+        parts,
         tuple(_attention(model, trace)),
-        _earlier(model, ids, labels, trace[0], unembedding) if by_item else (),
+        _earlier(model, prompt, trace[-1], unembedding) if by_item else (),
+        explained,
+        (
+            *_remembered(prompt, parts, explained),
+            *_copied(model, prompt, trace, unembedding[[explained]], token),
+        ),
     )

@@ -11,7 +11,14 @@ from tru_py.certification.structure import Subject, recorded_spectrum
 from tru_py.inspection import plots
 from tru_py.inspection.explanation import Explanation
 from tru_py.inspection.overview import Inspection
-from tru_py.inspection.tables import TextTable, anatomy_tables, certificate_table, explanation_table, visible
+from tru_py.inspection.tables import (
+    TextTable,
+    anatomy_tables,
+    certificate_table,
+    evidence_tables,
+    explanation_table,
+    visible,
+)
 from tru_py.inspection.token_map import token_map
 from tru_py.passes.common.svd import truncated_svd
 from tru_py.tokenizing.tokenizer import tokenizer_for
@@ -62,7 +69,7 @@ def _plot(name: str, figure: go.Figure) -> str:
 
 
 def _prediction(explanation: Explanation) -> Iterator[str]:
-    yield _table(explanation_table(explanation))
+    yield from map(_table, (explanation_table(explanation), *evidence_tables(explanation)))
     yield from (_text("p", f"The model does not know {word}.") for word in explanation.unknown_words)
     yield _plot("explanation", plots.explanation_plot(explanation))
     if explanation.attention:

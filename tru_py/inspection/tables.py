@@ -50,10 +50,28 @@ def explanation_table(explanation: Explanation) -> TextTable:
     def cells(logits: Sequence[float]) -> list[str]:
         return [f"{logit:+.2e}" if tiny else f"{round(logit, 3) + 0.0:+.3f}" for logit in logits]
 
-    rows = [[part.title, *cells(part.logits)] for part in explanation.parts]
+    rows = [
+        [part.title, *cells(part.logits)]
+        for part in explanation.parts
+        if tiny or max(map(abs, part.logits)) >= 5e-4
+    ]
     rows.append(["logit (the sum)", *cells([candidate.logit for candidate in candidates])])
     rows += [[f"of which from {visible(part.name)}", *cells(part.logits)] for part in explanation.earlier]
-    rows.append(["probability", *(f"{candidate.probability:.3g}" for candidate in candidates)])
-    ending = ["…"] * (len(explanation.tokens) > 12) + list(map(visible, explanation.tokens[-12:]))
-    header = ["part", *(visible(candidate.text) for candidate in candidates)]
-    return TextTable(f"Prediction after: {' '.join(ending)}", header, rows)
+    rows.insert(0, ["probability", *(f"{candidate.probability:.3g}" for candidate in candidates)])
+    count, joint = (5, " → ") if any(" " in token.strip() for token in explanation.tokens) else (12, " ")
+    ending = ["…"] * (len(explanation.tokens) > count) + list(map(visible, explanation.tokens[-count:]))
+    header = ["", *(visible(candidate.text) for candidate in candidates)]
+    return TextTable(f"Prediction after: {joint.join(ending)}", header, rows)
+
+
+def evidence_tables(explanation: Explanation) -> Iterator[TextTable]:
+    candidate = explanation.candidates[explanation.explained]
+    named = f"{visible(candidate.text)} (rank {candidate.rank:,})"
+    shares = [[f"{one.share:+.3f}", one.text] for one in explanation.evidence if one.share is not None]
+    facts = [[one.text, " ".join(one.places)] for one in explanation.evidence if one.share is None]
+    if shares:
+        yield TextTable(f"Exact shares of the logit of {named}", ("share", "from"), shares)
+    if facts:
+        yield TextTable(
+            f"Evidence from the data for {named}", ("fact", "where" * any(at for _, at in facts)), facts
+        )

@@ -6,7 +6,6 @@ import numpy as np
 
 from tru_py.core.aliases import Array
 from tru_py.core.model import Model
-from tru_py.inspection.explanation import CONSTANT
 from tru_py.passes.common.svd import truncated_svd
 
 MAPPED = 1000  # tokens
@@ -26,7 +25,7 @@ def token_map(model: Model) -> TokenMap:
     """
     columns = np.asarray(model.output_head.any(axis=0))
     prominence = np.einsum("ij,ij->i", model.embedding, model.embedding)
-    if constant := model.anatomy.subspaces.get(CONSTANT):
+    if constant := model.anatomy.subspaces.get("constant"):
         span = constant.span
         prominence = model.output_head[:, span] @ (model.embedding[0, span] * model.output_norm[span])
         columns[span] = False

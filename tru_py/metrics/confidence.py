@@ -19,7 +19,7 @@ def after_each(forward: Forward, tokens: Array, measure: Callable[[slice, Array]
 
     def run(piece: slice) -> Result:
         prompts = forward.model.vocabulary.opened(tokens[piece, None])
-        logits = forward.read_out(forward.residual(prompts)[:, -1])
+        logits = forward.read_out(forward.residual(prompts, first=-1)[:, 0])
         logits -= logits.max(axis=1, keepdims=True)
         np.exp(np.maximum(logits, -60, out=logits), out=logits)
         return measure(piece, np.divide(logits, logits.sum(axis=1, keepdims=True), out=logits))

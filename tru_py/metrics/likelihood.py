@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
 from typing import Generic, TypeVar
@@ -29,7 +29,7 @@ class _Part(Generic[Label]):
     label: Label
     ids: Array
     first: int  # the first position that is scored
-    log_probability: float = 0.0
+    found: Array = field(default_factory=lambda: np.zeros(0))  # the log-probabilities from there on
 
 
 def _windows(pieces: Iterable[Array], vocabulary: Vocabulary, size: int) -> Iterator[tuple[Array, int]]:
@@ -58,9 +58,12 @@ def _score(forward: Forward, batch: list[_Part]) -> None:
     scored = np.zeros(ids.shape, bool)
     for row, part in enumerate(batch):
         ids[row, : len(part.ids)], scored[row, part.first : len(part.ids)] = part.ids, True
-    found = forward.log_probabilities(forward.residual(ids[:, :-1])[scored[:, 1:]], ids[scored])
-    for part, total in zip(batch, np.bincount(np.nonzero(scored)[0], found).tolist(), strict=True):
-        part.log_probability = total
+    first = min(part.first for part in batch)
+    found = forward.log_probabilities(
+        forward.residual(ids[:, :-1], first=first - 1)[scored[:, first:]], ids[scored]
+    )
+    for part, own in zip(batch, np.split(found, np.cumsum(scored.sum(axis=1))[:-1]), strict=True):
+        part.found = own
 
 
 def _scored(forward: Forward, parts: Iterator[_Part]) -> Iterator[_Part]:
@@ -80,18 +83,13 @@ def _scored(forward: Forward, parts: Iterator[_Part]) -> Iterator[_Part]:
 
 
 def log_probabilities(
-    forward: Forward, sequences: Iterable[tuple[Label, Iterable[Array]]], window: int, unknown: int
-) -> Iterator[tuple[Label, float, int, int]]:
-    """Each sequence's label, log-probability, tokens, and tokens that are `unknown`. It comes in pieces."""
+    forward: Forward, sequences: Iterable[tuple[Label, Iterable[Array]]], window: int
+) -> Iterator[tuple[Label, Iterator[tuple[Array, Array]]]]:
+    """Each sequence's label, then its tokens and their log-probabilities. Sequences come and go in pieces."""
     parts = (
         _Part(number, label, ids, first)
         for number, (label, pieces) in enumerate(sequences)
         for ids, first in _windows(pieces, forward.model.vocabulary, window)
     )
-    for _, own in groupby(_scored(forward, parts), lambda part: part.sequence):
-        total, tokens, unknowns = 0.0, 0, 0
-        for part in own:
-            targets = part.ids[part.first :]
-            total, tokens = total + part.log_probability, tokens + len(targets)
-            unknowns += int(np.count_nonzero(targets == unknown))
-        yield part.label, total, tokens, unknowns
+    for (_, label), own in groupby(_scored(forward, parts), lambda part: (part.sequence, part.label)):
+        yield label, ((part.ids[part.first :], part.found) for part in own)

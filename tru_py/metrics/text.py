@@ -94,7 +94,7 @@ def target_scores(forward: Forward, residual: Array, targets: Array) -> Array:
 
 def _by_model(forward: Forward, stream: Array, window: Window) -> Array:
     ids = window_ids(forward.model.vocabulary, stream[window.start : window.stop])
-    residual = forward.residual(ids[:-1])[window.first - window.start - 1 :]
+    residual = forward.residual(ids[:-1], first=window.first - window.start - 1)
     return target_scores(forward, residual, stream[window.first : window.stop])
 
 

@@ -24,6 +24,7 @@ class Document:
     file: str
     line: int  # where it starts; of a table without lines, the row
     chunks: Iterable[str]  # to be read before the next document is asked for
+    is_record: bool = False  # whose own lines are not the file's
 
 
 def _lines_of(text: str) -> list[str]:
@@ -60,7 +61,9 @@ def _documents(source: Source) -> Iterator[Document]:
 def _records(table: Table, named: str | None, lines: bool) -> Iterator[Document]:
     for line, record, fields in text_records(table, named):
         text = record_text(record, fields)
-        yield from (Document(table.name, line, [part]) for part in (_lines_of(text) if lines else [text]))
+        yield from (
+            Document(table.name, line, [part], True) for part in (_lines_of(text) if lines else [text])
+        )
 
 
 def read_documents(inputs: list[Any], reading: Reading, lines: bool) -> Iterator[Iterable[Document]]:

@@ -17,3 +17,4 @@ class Reading:
     no_ignore: bool = False
     distinct: bool = False  # whether a repeated passage or document of a text counts once
     items: Any = None  # a catalogue: a path or a data frame
+    whole_words: bool = False  # whether each unknown word is one token; llama.cpp splits and joins them

@@ -70,7 +70,7 @@ def read_text(found: Found, reading: Reading, vocabulary: Vocabulary | None = No
             with stage("read"):
                 notes, size = _fill(spool, found, reading), spool.size - spool.closings
                 notes += _without_duplicates(spool) if reading.distinct else []
-            corpus, documents = encoding.encode_spool(spool, name, vocabulary)
+            corpus, documents = encoding.encode_spool(spool, name, vocabulary, reading.whole_words)
     except OSError as error:
         folder = tempfile.gettempdir()
         raise TruError(f"cannot write a scratch file in {folder}: {error.strerror}; set TMPDIR") from error

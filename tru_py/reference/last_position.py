@@ -110,7 +110,7 @@ class LastPosition:
         vocabulary, residuals = self.model.vocabulary, np.empty((len(prompts), self.model.width), np.float32)
         for chosen, ids in prompts.by_length(_POSITIONS):
             opened = vocabulary.opened(ids) if ids.size else np.full((len(ids), 1), vocabulary.start)
-            residuals[chosen] = self.forward.residual(opened)[:, -1]
+            residuals[chosen] = self.forward.residual(opened, first=-1)[:, 0]
         return residuals
 
     def residuals(self, prompts: Prefixes) -> Array:

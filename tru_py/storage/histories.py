@@ -69,7 +69,7 @@ def write_later_links(links: LaterLinks, vocabulary: Vocabulary, path: Path) -> 
     _write(path, header, sources=links.sources, items=links.targets, times=links.times)
 
 
-def _found(model: PathLike) -> str | None:
+def found_beside(model: PathLike) -> str | None:
     return next(filter(os.path.isfile, (beside(model), f"{model}.histories")), None)
 
 
@@ -105,7 +105,7 @@ def _read(path: str, vocabulary: Vocabulary, advice: str) -> tuple[_Header, dict
 
 def load_histories(model: PathLike, vocabulary: Vocabulary) -> Histories:
     advice = "compile again, or name a table of users and items with --histories"
-    if (path := _found(model)) is None:
+    if (path := found_beside(model)) is None:
         raise TruError(f"the model's users are kept in {beside(model)}, which is missing; {advice}")
     header, columns = _read(path, vocabulary, advice)
     whole = sum(header.lengths) == len(columns["items"]) > 0 and not header.nodes
@@ -116,7 +116,7 @@ def load_histories(model: PathLike, vocabulary: Vocabulary) -> Histories:
 
 
 def load_later_links(model: PathLike, vocabulary: Vocabulary) -> LaterLinks | None:
-    if (path := _found(model)) is None:
+    if (path := found_beside(model)) is None:
         return None
     header, columns = _read(path, vocabulary, advice := "remove it, and add the links again")
     if header.columns != ["sources", "items", "times"] or len(set(header.nodes)) < len(header.nodes):

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from functools import cached_property, lru_cache
 from typing import Any, Self
@@ -16,11 +16,30 @@ from tru_py.core.errors import TruError
 from tru_py.core.vocabulary import FIRST_WORD, Vocabulary
 from tru_py.tokenizing.words import near_matches, node_names
 
-_YEAR = re.compile(r"\s*\(\d{4}\)$")
+_TRIMMINGS = re.compile(r"^(the|an?) |(, (the|an?))?(\s*\(\d{4}\))?$")
 
 
 def as_name(given: object) -> str:
     return normalize("NFC", str(given))
+
+
+class UnknownNameError(TruError):
+    """Its advice searches all names, so that waits until the message is read."""
+
+    def __init__(self, cause: str, advise: Callable[[], str]) -> None:
+        super().__init__(cause)
+        self.cause, self._advise = cause, advise
+
+    def __str__(self) -> str:
+        return f"{self.cause}; {self._advise()}"
+
+    def __reduce__(self) -> Any:
+        return TruError, (str(self),)
+
+
+def _plain(title: str) -> str:
+    """ "The Godfather" and "Godfather, The (1972)" are both "godfather"."""
+    return _TRIMMINGS.sub("", title.casefold())
 
 
 def advice(name: str, known: Sequence[str], noun: str) -> str:
@@ -46,20 +65,20 @@ class Names:
     def __len__(self) -> int:
         return len(self.vocabulary) + len(self.added)
 
-    def fork(self) -> Self:
-        """What is added to it leaves this one as it is."""
+    def fork(self, added: bool = True) -> Self:
+        """What is added to it leaves this one as it is. It begins with the nodes `added` so far, or none."""
         fork = copy(self)
-        fork.added, fork._added = list(self.added), dict(self._added)
+        fork.added, fork._added = (list(self.added), dict(self._added)) if added else ([], {})
         return fork
 
     @cached_property
     def _by_title(self) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
-        """In any letter case: as it stands, and without a closing year."""
+        """In any letter case: as it stands, and without an article or a closing year."""
         whole, short = defaultdict(list), defaultdict(list)
         for token, title in enumerate(self.titles, FIRST_WORD):
             if title:
                 whole[title.casefold()].append(token)
-                short[_YEAR.sub("", title).casefold()].append(token)
+                short[_plain(title)].append(token)
         return dict(whole), dict(short)
 
     def by_id(self, name: str) -> int | None:
@@ -69,7 +88,11 @@ class Names:
         """The node of this id, or else those of this title."""
         if (token := self.by_id(name := as_name(given))) or not self.titles:
             return [token] if token else []
-        return self._by_title[0].get(name.casefold()) or self._by_title[1].get(name.casefold(), [])
+        return self._by_title[0].get(name.casefold()) or [
+            token
+            for token in self._by_title[1].get(_plain(name), [])
+            if not (year := re.search(r"\(\d{4}\)$", name)) or year[0] in (self.title(token) or "")
+        ]
 
     def token(self, given: object) -> int:
         name, found = as_name(given), self.matches(given)
@@ -79,8 +102,10 @@ class Names:
                 f"{len(found)} {self.noun}s have the title {name[:200]!r}; name one by its id: {which}"
             )
         if not found:
-            known = [*filter(None, self.titles), *self.own, *self.added]
-            raise TruError(f"the model has no {self.noun} {name[:200]!r}; {advice(name, known, self.noun)}")
+            raise UnknownNameError(
+                f"the model has no {self.noun} {name[:200]!r}",
+                lambda: advice(name, [*filter(None, self.titles), *self.own, *self.added], self.noun),
+            )
         return found[0]
 
     def number(self, name: str) -> int:

@@ -16,12 +16,12 @@ from tru_py.core.threads import THREADS, each, pieces, serial_blas
 from tru_py.core.vocabulary import FIRST_WORD
 from tru_py.core.wording import first_few, plural
 from tru_py.reading.request import Reading
-from tru_py.storage.histories import load_histories, load_later_links
+from tru_py.storage.histories import found_beside, load_histories, load_later_links
 from tru_py.storage.llama import load
 from tru_py.suggesting.answers import Query, Question, Session, Suggestions, Wish
 from tru_py.suggesting.graph import Graph
 from tru_py.suggesting.history_questions import Visit, history_questions, nobody
-from tru_py.suggesting.names import Names, advice, as_name
+from tru_py.suggesting.names import Names, UnknownNameError, advice, as_name
 from tru_py.suggesting.ranking import Ranker
 from tru_py.suggesting.users import Users
 
@@ -32,11 +32,19 @@ class Suggester:
     """Holds a model for many questions. `notes` gains a line for each kind of name that it passes over.
 
     A model of histories finds its users beside its file, or in the table `histories` with these `columns`.
+    A loaded model has the rows `beside` the file that is named.
     """
 
-    def __init__(self, model: Model | PathLike, histories: Any = None, columns: str | None = None) -> None:
+    def __init__(
+        self,
+        model: Model | PathLike,
+        histories: Any = None,
+        columns: str | None = None,
+        *,
+        beside: PathLike | None = None,
+    ) -> None:
         self.model = model if isinstance(model, Model) else load(model)
-        self._path: PathLike | None = None if isinstance(model, Model) else model
+        self._path: PathLike | None = beside if isinstance(model, Model) else model
         if not self.model.vocabulary.is_of_nodes:
             raise TruError("this is a model of text, which has no nodes; use tru generate")
         self.of_walks, self.of_histories = (
@@ -50,16 +58,28 @@ class Suggester:
         self.notes: list[str] = []
         self.passed_over: list[str] = []  # the names in those notes
         self._table, self._columns = histories, columns
-        later = (
-            load_later_links(self._path, self.model.vocabulary)
-            if self._path and not self.of_histories
-            else None
-        )
-        self.graph = Graph(self.nodes, later, "end" in self.model.anatomy.subspaces)
+        self.graph = self._graph()
+
+    def _graph(self) -> Graph:
+        stored = self._path and not self.of_histories and load_later_links(self._path, self.model.vocabulary)
+        return Graph(self.nodes, stored or None, "end" in self.model.anatomy.subspaces)
+
+    def reread(self) -> Self:
+        """One with the same model, and with the rows that the file beside it holds now."""
+        fresh = self.fork()
+        vars(fresh).pop("users", None)
+        fresh.nodes = self.nodes.fork(added=False)
+        fresh.graph = fresh._graph()
+        return fresh
 
     @property
     def names(self) -> list[str]:
         return self.nodes.own + self.nodes.added if self.nodes.added else self.nodes.own
+
+    @property
+    def has_users(self) -> bool:
+        stored = self._path is not None and found_beside(self._path) is not None
+        return self.of_histories and (stored or self._table is not None or "users" in vars(self))
 
     @cached_property
     def users(self) -> Users:
@@ -95,7 +115,7 @@ class Suggester:
         later, _ = read_later(rows, Reading(self.model.vocabulary.kind, columns=columns))
         if not self.of_histories:
             return self.graph.add(later)
-        if self._table is None and self._path is None and "users" not in vars(self):
+        if not self.has_users:
             self.users = nobody(self.model)
         count, unknown = self.users.add(later, self.nodes)
         self._pass_over(unknown, "item")
@@ -117,13 +137,15 @@ class Suggester:
             self.passed_over += dict.fromkeys(names)
 
     def _no_user(self, name: str) -> TruError:
-        hint = (
-            "it is an item, so use --walk or --similar"
-            if name in self
-            else advice(name, list(self.users) or [""], "user")
-        )
-        visitor = "For a new visitor, give their items with --walk ITEM..., or --walk alone for popular ones"
-        return TruError(f"there is no user {name[:200]!r}; {hint}{'.' * (not hint.endswith('?'))} {visitor}")
+        def advise() -> str:
+            item = "it is an item, so use --walk or --similar"
+            hint = item if name in self else advice(name, list(self.users) or [""], "user")
+            visitor = (
+                "For a new visitor, give their items with --walk ITEM..., or --walk alone for popular ones"
+            )
+            return f"{hint}{'.' * (not hint.endswith('?'))} {visitor}"
+
+        return UnknownNameError(f"there is no user {name[:200]!r}", advise)
 
     def _visits(self, queries: Iterable[Query]) -> list[Visit]:
         visits, strangers, unknown = [], [], []

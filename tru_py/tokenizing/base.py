@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -31,6 +32,12 @@ class Tokenizer(ABC):
     @abstractmethod
     def label(self, token: int) -> str:
         """One token, as the user would type it."""
+
+    def spans(self, text: str, ids: Array) -> list[tuple[int, int]]:
+        """Where each token lies in `text`, given whole words. A character goes with its first byte."""
+        opens = np.frombuffer(text.encode(errors="replace"), np.uint8) & 0xC0 != 0x80
+        stops = np.cumsum([0, *(len(self.piece(token)) for token in ids.tolist())]).clip(max=len(opens))
+        return list(pairwise(np.append(0, np.cumsum(opens))[stops].tolist()))
 
     def unknown_words(self, text: str) -> dict[str, list[str]]:
         """The words of `text` that have no token, each with its nearest known words."""

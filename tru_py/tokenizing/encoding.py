@@ -90,10 +90,12 @@ def _line_breaks(tokenizer: Tokenizer) -> tuple[int, ...]:
     return tuple(sorted(found, key=lambda token: tokenizer.piece(token) != b"\n"))
 
 
-def encode_spool(spool: Spool, name: str, vocabulary: Vocabulary | None) -> tuple[Corpus, int]:
+def encode_spool(
+    spool: Spool, name: str, vocabulary: Vocabulary | None, whole_words: bool
+) -> tuple[Corpus, int]:
     """The corpus and its number of documents. Without `vocabulary`, one of the kind `name` is learned."""
     with stage("vocabulary"):
-        tokenizer = tokenizer_for(vocabulary or _own_vocabulary(spool, name))
+        tokenizer = tokenizer_for(vocabulary or _own_vocabulary(spool, name), whole_words)
     with stage("tokenize"):
         parts = _encoded_shards(tokenizer, spool)
         ids, documents = _gathered(parts, tokenizer.vocabulary.end, spool.size > IN_MEMORY)

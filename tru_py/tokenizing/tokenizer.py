@@ -11,10 +11,11 @@ from tru_py.tokenizing.words import WordTokenizer
 __all__ = ["Tokenizer", "tokenizer_for"]
 
 
-def tokenizer_for(vocabulary: Vocabulary) -> Tokenizer:
+def tokenizer_for(vocabulary: Vocabulary, whole_words: bool = False) -> Tokenizer:
+    """With `whole_words`, each unknown word is one unknown token, as a score needs."""
     kind = str(vocabulary.entries.get(Keys.Tokenizer.MODEL))
     if kind == "gpt2":
         return BytePairTokenizer(vocabulary)
     if kind == "t5":
-        return WordTokenizer(vocabulary)
+        return WordTokenizer(vocabulary, whole_words)
     raise TruError(f"the tokenizer is of the kind {kind!r}, which tru cannot run")

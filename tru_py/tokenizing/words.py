@@ -29,6 +29,7 @@ _BREAK = "\0"  # stands for a line break while a text is split
 _SPACES = [chr(code) for code in range(0x3001) if chr(code).isspace() and code != 32] + [_OPEN]
 _RESERVED = "<|tru_"  # opens the names of control tokens, which llama.cpp finds anywhere in a prompt
 _UNSAFE = re.compile(f"[\\s\0{_OPEN}␣␛]|(?={re.escape(_RESERVED)})<")
+_WORD = re.compile(f"\n|{_UNKNOWN_WORD}|(?:(?!{_UNKNOWN_WORD})[^\\s{_OPEN}])+")  # as `split_words` has them
 _ESCAPE = re.compile("␣|␛([0-9a-f]{4})")
 # llama.cpp makes control tokens of these words, unless a file names other tokens for infilling.
 _INFILL = {
@@ -140,6 +141,10 @@ class WordTokenizer(Tokenizer):
 
     unknown = UNKNOWN
 
+    def __init__(self, vocabulary: Vocabulary, whole_words: bool = False) -> None:
+        super().__init__(vocabulary)
+        self._whole_words = whole_words
+
     @cached_property
     def _ids(self) -> dict[str, int]:
         ids = {token[1:]: id_ for id_, token in enumerate(self.vocabulary.tokens) if token[:1] == _OPEN}
@@ -160,13 +165,17 @@ class WordTokenizer(Tokenizer):
         words = self._split(text)
         ids = np.fromiter(map(self._ids.get, words, repeat(-1)), np.int32, len(words))
         missing = np.flatnonzero(ids < 0)
-        if not len(missing):
+        if not len(missing) or self._whole_words:
+            ids[missing] = UNKNOWN
             return ids
         beginnings = np.array([self._beginning(words[at]) for at in missing], np.int32)
         joins_last = (beginnings < 0) & (np.diff(missing, prepend=-2) == 1)  # a run of unknowns is one token
         ids[missing] = np.where(joins_last, -1, UNKNOWN)
         ids = np.insert(ids, missing, beginnings)
         return ids[ids >= 0]
+
+    def spans(self, text: str, ids: Array) -> list[tuple[int, int]]:
+        return [found.span() for found in _WORD.finditer(text)]
 
     def _beginning(self, word: str) -> int:
         known = (self._ids.get(word[:stop], -1) for stop in range(min(len(word), self._longest), 0, -1))

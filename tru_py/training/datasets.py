@@ -18,9 +18,10 @@ from tru_py.reading.request import Reading
 from tru_py.reading.sources.paths import expand
 from tru_py.reading.text import read_text
 from tru_py.tokenizing.tokenizer import tokenizer_for
-from tru_py.training.batches import Batch, Examples, Split, Windows, validation_batches
+from tru_py.training.batches import UNSCORED, Batch, Examples, Split, Windows, validation_batches
 from tru_py.training.pairs import Pair, read_pairs
 
+NOTED_UNKNOWN = 0.01  # of the tokens
 _TOO_LITTLE = "the input is too short to hold a part back for validation; give --valid"
 
 
@@ -49,6 +50,16 @@ class Dataset:
     def seen(self) -> tuple[str, ...]:
         """The inputs that training sees whole."""
         return () if self.valid_digest is None else (self.read.digest,)
+
+    def unknown_notes(self) -> list[str]:
+        """The unknown token is easy to predict, so many of them make a perplexity look good."""
+        unknown, targets = tokenizer_for(self.corpus.vocabulary).unknown, [b.targets for b in self.valid]
+        scored = np.concatenate([own[own != UNSCORED] for own in targets])
+        shares = {"training": np.mean(self.corpus.ids == unknown), "validation": np.mean(scored == unknown)}
+        if max(shares.values()) < NOTED_UNKNOWN:
+            return []
+        counted = " and ".join(f"{share:.0%} of the {part} words" for part, share in shares.items())
+        return [f"unknown to the vocabulary: {counted}; they all score as one token, which lowers perplexity"]
 
 
 def _stream(read: Input) -> Corpus:
@@ -90,7 +101,7 @@ def _held_back(pairs: list[Pair], corpus: Corpus) -> tuple[list[Pair], list[Pair
     documents = {
         corpus.ids[start:end].tobytes() for start, end in zip(starts[chosen], ends[chosen], strict=True)
     }
-    tokenizer = tokenizer_for(corpus.vocabulary)
+    tokenizer = tokenizer_for(corpus.vocabulary, whole_words=True)
     sides: tuple[list[Pair], list[Pair]] = [], []
     for pair in pairs:
         document = tokenizer.encode(f"{pair.prompt}\n{pair.answer}\n").astype(corpus.ids.dtype)
@@ -104,7 +115,7 @@ def _fitting(
     pairs: list[Pair], vocabulary: Vocabulary, context: int, role: str
 ) -> tuple[list[Pair], Examples]:
     """The records that have an answer and fit in the context."""
-    tokenizer = tokenizer_for(vocabulary)
+    tokenizer = tokenizer_for(vocabulary, whole_words=True)
     examples = ((pair, pair.example(tokenizer)) for pair in pairs if pair.answer)
     if not (kept := [(pair, example) for pair, example in examples if len(example.ids) <= context + 1]):
         raise TruError(f"no {role} record has an answer and fits in {context} tokens")

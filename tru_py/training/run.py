@@ -134,7 +134,7 @@ def run(plan: RunPlan, dataset: Dataset, output: Path, watch: Callable[[Progress
         settings=plan.network.settings,
         device=plan.network.embedding.device.type,
         counts=dataset.read.counts,
-        notes=dataset.read.notes,
+        notes=(*dataset.read.notes, *dataset.unknown_notes()),
         shape=model.shape(),
         trained_parameters=sum(weights.numel() for weights in plan.network.parameters()),
         bytes=output.stat().st_size,

@@ -82,7 +82,7 @@ def train(
     settings = replace(chosen.settings, seed=seed, **{name: v for name, v in given.items() if v is not None})
     patterns = tuple(listed(where)), tuple(listed(include)), tuple(listed(exclude))
     named = os.fspath(tokenizer) if tokenizer else chosen.tokenizer
-    reading = Reading(format, named, None, encoding, text_field, *patterns, no_ignore)
+    reading = Reading(format, named, None, encoding, text_field, *patterns, no_ignore, whole_words=True)
     vocabulary = None if start is None else start.model.vocabulary
     request = DataRequest(sources, valid, reading, output, chosen.shape.context, vocabulary)
     dataset = pair_dataset(request) if sft else text_dataset(request)

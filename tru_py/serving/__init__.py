@@ -1,0 +1,1 @@
+"""`tru serve`: a model's answers over HTTP."""
