@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,12 @@ from tru_py.core.options import Options
 from tru_py.core.threads import serial_blas
 from tru_py.metrics.text import score_text
 from tru_py.passes.circuit.circuit import Circuit
+from tru_py.passes.text.circuit import text_circuit
 from tru_py.passes.text.components.offset import OffsetHead
-from tru_py.passes.text.recipe import compile_sequence, planned
+from tru_py.passes.text.plan import plan
+from tru_py.passes.text.recipe import compile_corpus
+from tru_py.passes.text.shape import TextShape
+from tru_py.passes.text.solving.tuning import TEXT
 from tru_py.reading.inputs import read_input
 from tru_py.reading.request import Reading
 from tru_py.storage.llama import encode
@@ -34,13 +39,13 @@ LEFT_OUT = {
     "induction": ("induction",),
     "long match and damping": ("long match", "damping"),
     "damping": ("damping",),
+    "loop brake": ("loop brake",),
 }
 
 
-def without(circuit: Circuit, names: tuple[str, ...]) -> Circuit:
+def without(names: tuple[str, ...], shape: TextShape) -> Circuit:
     """An offset head still brings its id, which memories and induction need."""
-    if "memory" in names:
-        return circuit.holding(0)
+    circuit = text_circuit(shape)
     blocks = [
         [
             OffsetHead(part.offset) if part.name in names else part
@@ -58,12 +63,14 @@ def main() -> None:
         known = cases(Path(sys.argv[1]), Path(scratch))
         for name in sys.argv[2:] or ["tinystories", "quijote", "linux-c-1MB"]:
             case = known[name]()
-            reading = Reading(format="text", tokenizer="word" if case.options else None)
+            reading = Reading(format="text", tokenizer="word" if case.options else None, distinct=True)
             corpus: Any = read_input([case.train], reading).data
             test: Any = read_input([case.test], Reading(format="text"), vocabulary=corpus.vocabulary).data
             for label, names in LEFT_OUT.items():
                 began = time.process_time()
-                model = compile_sequence(corpus, without(planned(corpus, Options()), names)).model
+                shape = plan(corpus.vocabulary, len(corpus.ids), Options(), TEXT)
+                shape = replace(shape, memories=0) if "memory" in names else shape
+                model = compile_corpus(corpus, shape, TEXT, partial(without, names)).model
                 seconds = time.process_time() - began
                 size = sum(tensor.data.nbytes for tensor in encode(model).tensors.values()) / 1e6
                 scores = score_text(model, replace(test, ids=test.ids[:TEST_TOKENS]), dtype=np.float32).scores

@@ -11,6 +11,7 @@ from tru_py.core.aliases import Array
 from tru_py.metrics.text import WINDOW, windows
 
 LMPLZ = ("lmplz", "-o", "5", "-S", "2G", "--discount_fallback")
+_CACHE_ORDERS = 3
 _LINE = 1 << 16  # tokens; line breaks are tokens of their own, so KenLM's sentences need not end at them
 
 
@@ -51,6 +52,25 @@ def log_probabilities(train: Array, test: Array, scratch: Path) -> Array:
     return np.log(10) * np.array([float(word.split()[-1]) for word in scored.stdout.split("\t")[: len(test)]])
 
 
-def perplexity(train: Array, test: Array, scratch: Path) -> float:
-    """At the positions that llama-perplexity scores."""
-    return float(np.exp(-log_probabilities(train, test, scratch)[judged_positions(len(test))].mean()))
+def with_cache(plain: Array, test: Array, positions: Array) -> float:
+    """Mixed with the frequencies of the window's earlier tokens, and of what followed the last one and two.
+
+    The weights are the best for these very positions, which favours KenLM.
+    """
+    shares = np.repeat(np.exp(plain[positions])[:, None], 1 + _CACHE_ORDERS, axis=1)
+    for row, at in zip(shares, positions, strict=True):
+        earlier = np.arange(at - at % WINDOW + _CACHE_ORDERS, at)
+        for order in range(1, 1 + _CACHE_ORDERS):
+            row[order] = np.mean(test[earlier] == test[at]) if len(earlier) else row[0]
+            earlier = earlier[test[earlier - order] == test[at - order]]
+    weights = np.full(shares.shape[1], 1 / shares.shape[1])
+    for _ in range(100):
+        weights *= (shares / (shares @ weights)[:, None]).mean(axis=0)
+    return float(np.exp(-np.log(shares @ weights).mean()))
+
+
+def perplexities(train: Array, test: Array, scratch: Path) -> tuple[float, float, float]:
+    """At the positions that llama-perplexity scores, alone and with a cache; and alone at all positions."""
+    plain, positions = log_probabilities(train, test, scratch), judged_positions(len(test))
+    alone, everywhere = (float(np.exp(-found.mean())) for found in (plain[positions], plain[1:]))
+    return alone, with_cache(plain, test, positions), everywhere

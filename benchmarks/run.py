@@ -9,6 +9,7 @@ import argparse
 import json
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ import numpy as np
 from clock import TRU, print_table, timed
 from corpora import Case, cases
 
+import tru_py
 from tru_py.reading.inputs import read_input
 from tru_py.reading.request import Reading
 from tru_py.runtime import llama_cpp
@@ -31,9 +33,20 @@ def quality(name: str, train: Path, test: Path, folder: Path) -> dict[str, Any]:
     trained = read_input([train], Reading(format="text"), vocabulary=vocabulary).data
     (tested,) = llama_cpp.token_ids(model, [test.read_text("utf-8").removesuffix("\n")], special=False)
     opened = vocabulary.opened(tested[None])[0]
-    ours = llama_cpp.perplexity(model, test)
-    theirs = kenlm_peer.perplexity(np.asarray(trained.ids), opened, folder)  # type: ignore[union-attr]
-    row = {"corpus": name, "tru": ours, "KenLM": theirs, "ratio": f"{ours / theirs:.2f}"}
+    began, ours = time.perf_counter(), llama_cpp.perplexity(model, test)
+    seconds = time.perf_counter() - began
+    theirs, cached, everywhere = kenlm_peer.perplexities(np.asarray(trained.ids), opened, folder)  # type: ignore[union-attr]
+    row = {
+        "corpus": name,
+        "tru": f"{ours:.2f}",
+        "KenLM": f"{theirs:.2f}",
+        "ratio": f"{ours / theirs:.2f}",
+        "with a cache": cached,
+        "llama-perplexity, s": seconds,
+    }
+    if name == "ptb":  # as it is published
+        whole = tru_py.evaluate_text(model, test, every_token=True, precision="f32").scores[0].value
+        row["all positions"] = f"{whole:.1f}, KenLM {everywhere:.1f}"
     print(row, file=sys.stderr)  # the table is many minutes away
     return row
 

@@ -7,12 +7,23 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from tru_py.core.aliases import Array
+from tru_py.core.holdback import split_links
 from tru_py.core.links import Links
+from tru_py.core.threads import each
 from tru_py.passes.common.softmax import SampledBatch, fit_softmax
-from tru_py.passes.links.features import Features, Snapshot, edge_features, path_features, target_features
+from tru_py.passes.links.features import (
+    Features,
+    Snapshot,
+    edge_features,
+    path_features,
+    snapshot,
+    target_features,
+)
 from tru_py.passes.links.history import MEDIUM
 from tru_py.passes.links.paths import Cells
 
+FOLDS = 4  # before the held-back one
+LARGE = 200_000  # links, from which one fold is plenty
 MAX_LINKS = 6000  # that one fold draws
 MIN_LINKS = 50  # that it takes to fit anything
 OLDER = 0.7  # what a fold weighs beside the one after it
@@ -124,3 +135,12 @@ def weighed(features: Features, weights: Weights | None) -> Array:
             for name, group in features.items()
         }
     return np.sum([group @ weights[name] for name, group in features.items()], axis=0)
+
+
+def earlier_folds(links: Links) -> list[Fold]:
+    """Each from a tenth of the links, given the rest, of which the next fold takes a tenth again."""
+    splits = []
+    for _ in range(FOLDS if len(links) < LARGE else 1):
+        splits.append(split_links(links))
+        links = splits[-1][0]
+    return [fold for fold in each(lambda split: sampled_fold(snapshot(split[0]), split[1]), splits) if fold]

@@ -12,7 +12,7 @@ from tru_py.core.links import Links
 from tru_py.core.marks import ACTIVE, FROM, TO, spares_of, with_marks
 from tru_py.core.options import Options
 from tru_py.core.progress import stage
-from tru_py.core.threads import each, meanwhile
+from tru_py.core.threads import meanwhile
 from tru_py.core.vocabulary import Vocabulary
 from tru_py.metrics.link_baselines import recent_baselines
 from tru_py.metrics.links import held_back_label, link_scores, link_trial
@@ -24,7 +24,7 @@ from tru_py.passes.circuit.nodes import NodeShape
 from tru_py.passes.circuit.queries import NodeSolution
 from tru_py.passes.common.codes import node_codes
 from tru_py.passes.common.least_squares import Factors
-from tru_py.passes.links.blend import Fold, Weights, blend, sampled_fold
+from tru_py.passes.links.blend import Weights, blend, earlier_folds, sampled_fold
 from tru_py.passes.links.circuit import (
     ACTIVITY,
     CLOSED_PRIOR,
@@ -42,20 +42,9 @@ from tru_py.passes.links.mix import LogitTable, logit_table
 from tru_py.passes.links.spine import coded, factorise
 from tru_py.storage.llama import as_stored
 
-FOLDS = 4  # before the held-back one
-LARGE = 200_000  # links, from which one fold is plenty
 ACTIVITY_UNIT = (
     4.0  # in the output head: no less than the prior beside it, so that their block holds it exactly
 )
-
-
-def _earlier_folds(links: Links) -> list[Fold]:
-    """Each from a tenth of the links, given the rest, of which the next fold takes a tenth again."""
-    splits = []
-    for _ in range(FOLDS if len(links) < LARGE else 1):
-        splits.append(split_links(links))
-        links = splits[-1][0]
-    return [fold for fold in each(lambda split: sampled_fold(snapshot(split[0]), split[1]), splits) if fold]
 
 
 def _live(links: Links) -> Vocabulary:
@@ -112,7 +101,7 @@ def compile_links(links: Links, options: Options) -> Compiled:
     (shape, notes), (rest, held) = plan(vocabulary, options), split_links(links)
     circuit = link_circuit(vocabulary, shape)
     with stage("blend"), meanwhile(lambda: (now := snapshot(rest), sampled_fold(now, held))) as latest:
-        earlier = blend(folds := _earlier_folds(rest))
+        earlier = blend(folds := earlier_folds(rest))
     before, newest = latest.result()
 
     def of_all() -> tuple[Weights | None, LogitTable]:

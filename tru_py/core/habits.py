@@ -19,17 +19,16 @@ class Habits:
     neutral: float | None = None  # a rating below this is a dislike; None without dislikes
 
 
+_JSON = TypeAdapter(Habits)
+
+
 def with_habits(vocabulary: Vocabulary, habits: Habits) -> Vocabulary:
-    return vocabulary.with_entries({KEY: TypeAdapter(Habits).dump_json(habits).decode()})
+    return vocabulary.with_entries({KEY: _JSON.dump_json(habits).decode()})
 
 
 def habits_of(vocabulary: Vocabulary) -> Habits:
     """A model that keeps none reads a plain list of items."""
     try:
-        return (
-            TypeAdapter(Habits).validate_json(vocabulary.entries[KEY])
-            if KEY in vocabulary.entries
-            else Habits()
-        )
+        return _JSON.validate_json(vocabulary.entries[KEY]) if KEY in vocabulary.entries else Habits()
     except ValidationError as error:
         raise TruError(f"the model's entry {KEY} is unusable") from error

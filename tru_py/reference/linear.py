@@ -50,7 +50,7 @@ class Linear:
 
     def __call__(self, inputs: Array) -> Array:
         flat = inputs.reshape(-1, inputs.shape[-1])
-        if flat.dtype != np.float32 or len(flat) < _MANY:
+        if flat.dtype != np.float32 or len(flat) < (2 if "panels" in vars(self) else _MANY):
             found = self.narrowed(flat) @ self.weights.T
         elif self._cells is None:
             found = self.panels.products(self.narrowed(flat))
