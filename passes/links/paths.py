@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tru_py.core.aliases import Array
-from tru_py.core.threads import kernel
+from tru_py.core.simd import add_eight
+from tru_py.core.threads import kernel, subkernel
 from tru_py.passes.links.history import FAST, MEDIUM, SLOW, EdgeHistory
 
 # The kinds of step that make each kind of path. The first two steps alone make a path too.
@@ -22,7 +23,7 @@ KINDS = (
     ("ever", "ever", "ever"),
     ("any", "rare", "ever"),
 )
-_KINDS = len(KINDS)
+_KINDS = len(KINDS)  # eight, which one vector holds
 RELAYS = 48  # the nodes, two steps away, from which a third step is taken
 MAX_FAN = 192
 STEP_BUDGET = 2**26
@@ -82,7 +83,7 @@ def steps(past: EdgeHistory) -> Steps:
     return Steps(starts, past.ends[kept], weights, (past.total(strength) + 0.5) ** -0.25)
 
 
-@kernel
+@subkernel
 def _threshold(values: Array, count: int, keep: int) -> float:
     """A value that at most `keep` of the first `count` values exceed, by bisection."""
     if count <= keep:
@@ -96,20 +97,18 @@ def _threshold(values: Array, count: int, keep: int) -> float:
     return high
 
 
-@kernel
+@subkernel
 def _spread(
     step: Array, amounts: Array, first: int, last: int, ends: Array, sums: Array, half: int, slots: Array,
     met: Array, count: int,
 ) -> int:  # fmt: skip
     """Add `amounts` times each of the steps first..last to the sums of the node that it reaches."""
-    for at in range(first, last):
-        slot = slots[ends[at]]
-        if slot < 0:
-            slot = slots[ends[at]] = count
-            met[count] = ends[at]
-            count += 1
-        for kind in range(_KINDS):
-            sums[slot, half + kind] += amounts[kind] * step[at, kind]
+    for at in range(np.uint64(first), np.uint64(last)):
+        end = np.uint32(ends[at])
+        is_new = slots[end] < 0
+        slot = slots[end] = count if is_new else slots[end]
+        met[np.uint64(count)], count = end, count + is_new
+        add_eight(sums, np.uint64(slot), half, amounts, step, at)
     return count
 
 
@@ -166,7 +165,7 @@ def explore(past: EdgeHistory, near: Steps, sources: Array, quotas: Array) -> Ce
     room = int(degrees.sum() + quotas.sum())
     found, paths = np.empty((3, room), np.int32), np.empty((room, 2 * _KINDS), np.float32)
     scratch = (
-        np.empty(reach, np.int32),
+        np.empty(reach + 1, np.int32),
         np.zeros((reach, 2 * _KINDS), np.float32),
         np.empty(reach, np.float32),
     )

@@ -102,6 +102,24 @@ def prefetch(_: Any, array: Any, row: Any, column: Any) -> Any:
 
 
 @intrinsic
+def add_eight(_: Any, into: Any, row: Any, column: Any, factors: Any, rows: Any, other: Any) -> Any:
+    """into[row, column : column + 8] += factors[:8] · rows[other, :8]"""
+
+    def code(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        def pointer(array: int, *at: Any) -> Any:
+            kind, eight = signature.args[array], ir.VectorType(ir.FloatType(), 8).as_pointer()
+            held = context.make_array(kind)(context, builder, arguments[array])
+            return builder.bitcast(cgutils.get_item_pointer(context, builder, kind, held, at), eight)
+
+        zero = context.get_constant(types.intp, 0)
+        places = pointer(3, zero), pointer(4, arguments[5], zero), pointer(0, *arguments[1:3])
+        values = [builder.load(place, align=4) for place in places]
+        builder.store(_llvm(builder, "fmuladd.v8f32", values[0].type, *values), places[2], align=4)
+
+    return types.none(into, types.intp, types.intp, factors, rows, types.intp), code
+
+
+@intrinsic
 def splat(_: Any, number: Any) -> Any:
     return _VECTOR(number), _lanewise(lambda builder, vector: vector)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from tru_py.core.aliases import Array
 from tru_py.core.errors import TruError
+from tru_py.core.threads import kernel
 
 RESAMPLES, _GROUPS = 1000, 1000
 
@@ -25,20 +26,27 @@ def _checked(scores: Array) -> Array:
     return scores
 
 
+@kernel
+def _count_above(scores: Array, rows: Array, owns: Array, ranks: Array) -> None:
+    for at in range(len(ranks)):
+        row, own, above, level, unordered = scores[rows[at]], owns[at], 0, 0, 0
+        for column in range(len(row)):
+            above += row[column] > own
+            level += row[column] == own
+            unordered += row[column] != row[column]
+        ranks[at] = np.nan if unordered else above + (level + 1) / 2
+
+
 def mean_ranks(scores: Array, answers: Array, rows: Array | None = None) -> Array:
     """The rank, from 1, of each answer within its row of `scores`: (rows, candidates).
 
     Answer i belongs to row i, or to `rows[i]`. Score a column -inf to remove it from the candidates.
     """
-    _checked(scores)
-    answers = np.asarray(answers)
-    rows = np.arange(len(answers)) if rows is None else rows
-    # A row at a time: counting along an axis is several times slower, and gathering rows would copy them.
-    beaten = [
-        np.count_nonzero(scores[row] > own) + np.count_nonzero(scores[row] >= own)
-        for row, own in zip(rows, scores[rows, answers], strict=True)
-    ]
-    return (np.array(beaten, float) + 1) / 2
+    answers = np.asarray(answers, np.int64)
+    rows = np.arange(len(answers)) if rows is None else np.asarray(rows, np.int64)
+    scores = np.require(scores, np.result_type(scores, np.float32), ["C", "W"])
+    _count_above(scores, rows, scores[rows, answers], ranks := np.empty(len(answers)))
+    return _checked(ranks)
 
 
 def mrr(ranks: Array) -> float:
@@ -46,9 +54,9 @@ def mrr(ranks: Array) -> float:
 
 
 def shares_below(scores: Array, others: Array) -> Array:
-    """For each score, the share of `others` that it beats. A tie counts half."""
-    ordered = np.sort(_checked(others))
-    below = np.searchsorted(ordered, _checked(scores), "left") + np.searchsorted(ordered, scores, "right")
+    """For each score, from the lowest, the share of `others` that it beats. A tie counts half."""
+    scores, ordered = np.sort(_checked(scores)), np.sort(_checked(others))
+    below = np.searchsorted(ordered, scores, "left") + np.searchsorted(ordered, scores, "right")
     return below / (2 * len(ordered))
 
 

@@ -41,10 +41,10 @@ class Linear:
     def _cells(self) -> tuple[Array, Array, Array] | None:
         """By column, so that neighbours add to different sums."""
         most = max(_SPARSE * self.weights.size, len(self.weights))
-        if np.count_nonzero(self.weights[:: 1 + len(self.weights) // 1024]) > most:
+        step = 1 + len(self.weights) // 1024
+        if step * np.count_nonzero(self.weights[::step]) > most:
             return None
-        if (cells := csr_array(self.weights.T).tocoo()).nnz > most:
-            return None
+        cells = csr_array(self.weights.T).tocoo()
         columns = cells.row if self.used is None else self.used[cells.row]
         return cells.col.astype(np.uint32), columns.astype(np.uint32), cells.data
 
