@@ -25,6 +25,7 @@ from tru_py.reading.inputs import read_input
 from tru_py.reading.request import Reading
 
 WIDTH, BLOCKS, HEADS, BATCH, RATE, PATIENCE = 64, 2, 2, 128, 1e-3, 20
+PARTS = 4  # of a batch, by length, so that little of it is padding
 
 
 class SASRec(nn.Module):
@@ -68,11 +69,15 @@ def ndcg(network: SASRec, asked: Questions, device: str) -> float:
 def epoch(network: SASRec, optimizer: torch.optim.Optimizer, rows: Tensor) -> None:
     network.train()
     for batch in rows[torch.randperm(len(rows))].split(BATCH):
-        batch = batch[:, : int((batch != PADDING).sum(1).max())]
-        scored = batch[:, 1:] != PADDING
-        logits = network(batch[:, :-1] * scored)[scored] @ network.items.weight.T
+        lengths = (batch != PADDING).sum(1)
         optimizer.zero_grad()
-        nn.functional.cross_entropy(logits, batch[:, 1:][scored]).backward()
+        for part in lengths.argsort().chunk(PARTS):
+            ids = batch[part, : int(lengths[part].max())]
+            scored = ids[:, 1:] != PADDING
+            logits = network(ids[:, :-1] * scored)[scored] @ network.items.weight.T
+            (
+                nn.functional.cross_entropy(logits, ids[:, 1:][scored], reduction="sum") / (lengths - 1).sum()
+            ).backward()
         optimizer.step()
 
 

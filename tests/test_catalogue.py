@@ -84,3 +84,13 @@ def test_a_catalogue_of_other_items_is_refused(folder, tmp_path):
         tru_py.compile(
             folder / "ratings.csv", dry_run=True, items=saved(tmp_path / "a.csv", ["ab"], "id,title")
         )
+
+
+def test_whole_numbers_with_a_point_are_the_same_ids(tmp_path):
+    table = saved(tmp_path / "a.csv", ["a1", "a2", "b1", "b3"], "user,item")
+    items = saved(tmp_path / "b.csv", [(f"{at}.0", f"Film {at}") for at in (1, 2, 3)], "item,title")
+    model, only = (
+        tru_py.compile(table, tmp_path / "a.gguf", items=items).output,
+        saved(tmp_path / "c.csv", [["3.0"]], "item"),
+    )
+    assert run(model, "a", "--only", only, "--csv").stdout.splitlines()[1:] == ["a,1,3,1,Film 3"]

@@ -56,7 +56,7 @@ class RecordedScore(_Record):
     value: float
     baselines: dict[str, float]
     data: str
-    interval: list[float] | None = None
+    interval: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
 
 
 class HeadClaim(_Record):

@@ -75,6 +75,12 @@ def _title(frame: pl.DataFrame, headed: bool) -> str | None:
     return next(named, None)
 
 
+def _ids(column: pl.Series, mentioned: pl.Series) -> pl.Series:
+    """pandas writes 7 as 7.0 in a column that has a hole."""
+    ids = as_names(column)
+    return ids if ids.is_in(mentioned).any() else ids.str.replace(r"^(\d+)\.0$", "$1")
+
+
 def read_items(reading: Reading, mentioned: pl.Series) -> Items:
     """The column of ids is the one that holds most of the `mentioned` names."""
     plain = Reading("links", encoding=reading.encoding)
@@ -89,11 +95,11 @@ def read_items(reading: Reading, mentioned: pl.Series) -> Items:
     labels = list(
         dict.fromkeys([*(label for label in ranked("item", table.header) if label in frame), *frame.columns])
     )
-    shared = {label: int(as_names(frame[label]).unique().is_in(names).sum()) for label in labels}
+    shared = {label: int(_ids(frame[label], names).unique().is_in(names).sum()) for label in labels}
     if not any(shared.values()):
         raise TruError(f"no column of {table.name} holds the table's items, such as {mentioned[0][:200]!r}")
     label = next(label for label in labels if shared[label] >= 0.9 * max(shared.values()))
-    ids = as_names(frame[label])
+    ids = _ids(frame[label], names)
     first = ids.is_first_distinct() & ids.is_not_null()
     frame = frame.filter(first).drop(label)
     title, kept = _title(frame, table.headed), {}

@@ -45,6 +45,8 @@ def read_names(path: PathLike, known: Callable[[str], bool]) -> list[str]:
     readings = [[[line] for line in lines if line]]
     if not all(map(known, filter(None, lines))):
         readings += [[cells for _, cells in split_rows(lines, mark)] for mark in SEPARATORS]
+    if not any(known(cell) for rows in readings for cells in rows for cell in cells):  # 7.0 may be 7
+        readings = [[[cell.removesuffix(".0") for cell in cells] for cells in rows] for rows in readings]
     rows = max(readings, key=lambda rows: sum(any(map(known, cells)) for cells in rows))
     headed = [at for at, name in enumerate(rows[0]) if _is_header(name, known)] if rows else []
     if len(rows) < 2:
