@@ -22,6 +22,7 @@ from tru_py.core.vocabulary import FIRST_WORD, Vocabulary
 from tru_py.metrics.scorers import Logits
 from tru_py.passes.circuit.lowering import lower
 from tru_py.passes.circuit.nodes import NodeShape
+from tru_py.passes.common.softmax import SampledBatch, fit_softmax
 from tru_py.passes.links.circuit import link_circuit, plan
 from tru_py.passes.links.features import snapshot
 from tru_py.passes.links.mix import logit_table
@@ -200,3 +201,11 @@ def test_a_ring_and_twin_stars_give_the_same_bytes_in_fresh_processes(tmp_path):
 def test_without_times_a_nodes_own_links_are_still_suggested(tmp_path):
     tru_py.compile(nx.cycle_graph(400, nx.DiGraph), tmp_path / "a.gguf")
     assert tru_py.suggest(tmp_path / "a.gguf", "7", k=1)[0].targets[0].target == "8"
+
+
+def test_a_fit_finds_a_rare_feature_among_very_many_candidates():
+    """Each row has its answer, a rival with the feature, and the rest. Half of the answers have it too."""
+    rows, labels = np.repeat(np.arange(2000), 3), np.tile([1.0, 0.0, 0.0], 2000)
+    features = np.tile([1, 1, 0, 0, 1, 0], 1000).astype(np.float32)[:, None]
+    batch = SampledBatch(features, rows, labels, np.tile([0, 0, np.log(1e7)], 2000))
+    assert fit_softmax([batch], np.ones(1), np.zeros(1), np.zeros(1), 1e-3)[0] > 14

@@ -14,7 +14,8 @@ from tru_py.core.aliases import Array
 from tru_py.core.threads import each, pieces
 
 NEWTON_STEPS = 20  # at most; a fit settles in about six
-HALVINGS = 12  # of a step that raises the loss
+# The parts of a step that are tried in turn. Among a million candidates, the first is far too long.
+STEP_PARTS = 0.5 ** np.array([*range(12), 14, 16, 18, 20, 24])
 SETTLED = 1e-4  # a step that gains a smaller share of the loss is the last
 
 
@@ -94,14 +95,13 @@ def fit_softmax(
         hessian = np.tensordot(shares, hessians, 1) + ridge * np.eye(len(weights))
         free, step = (weights > floors) | (gradient < 0), np.zeros(len(weights))
         step[free] = np.linalg.solve(hessian[np.ix_(free, free)], gradient[free])
-        for _ in range(HALVINGS):
-            stepped = np.maximum(weights - step, floors)
+        for part in STEP_PARTS:
+            stepped = np.maximum(weights - part * step, floors)
             if (tried := measure(stepped))[0] < loss:
                 break
-            step /= 2
         else:
             break  # no step lowers the loss, so the weights stay
         gained, weights, (loss, probabilities) = loss - tried[0], stepped, tried
-        if gained < SETTLED * loss:
+        if gained < SETTLED * loss and part > 2**-12:
             break
     return weights

@@ -10,6 +10,7 @@ from tru_py.passes.links.history import FAST, MEDIUM, SLOW, EdgeHistory, history
 from tru_py.passes.links.paths import KINDS, Cells, Steps, explore, steps
 
 MAX_QUOTA = 512  # the nodes besides its neighbours that a source scores one by one
+LEAST_QUOTA = 4  # whatever the budget, or a large graph would have no paths at all
 CELL_BUDGET = 2**22  # over all sources
 
 Features = dict[str, Array]  # named groups, each (cells, features)
@@ -50,10 +51,12 @@ def _centred(columns: Array, shares: Array) -> Array:
 def _quotas(activity: Array, linked: Array) -> Array:
     """Active sources get more, since they will be asked more."""
     quotas = np.clip(2 * MAX_QUOTA * np.sqrt(activity / (activity @ activity)), 32, MAX_QUOTA) * linked
-    for floor in (16, 4, 0):
+    for floor in (16, LEAST_QUOTA):
         if quotas.sum() > CELL_BUDGET:
             quotas[quotas <= 2 * max(floor, 8)] = floor
-    return (quotas * linked * min(1, CELL_BUDGET / max(quotas.sum(), 1))).astype(np.int64)
+    return (np.maximum(quotas * min(1, CELL_BUDGET / max(quotas.sum(), 1)), LEAST_QUOTA) * linked).astype(
+        np.int64
+    )
 
 
 def snapshot(links: Links) -> Snapshot:
