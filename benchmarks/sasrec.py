@@ -6,6 +6,7 @@ Each user's last item is the test, and the one before it chooses the epoch. The 
 """
 
 import argparse
+import sys
 import time
 from pathlib import Path
 
@@ -109,6 +110,9 @@ def main() -> None:
         curve.append(ndcg(network, valid, given.device))
         if curve[-1] == max(curve):
             tested = ndcg(network, test, given.device)
+        print(
+            f"epoch {len(curve)}: validation {curve[-1]:.4f}; test at the best {tested:.4f}", file=sys.stderr
+        )
     compiled = tru_py.evaluate_histories(given.table, next="item").rows["tru"]["ndcg@10"].value
     figures = {"validation": f"{max(curve):.4f}", "test": f"{tested:.4f}", "tru": f"{compiled:.4f}"}
     print_table(
