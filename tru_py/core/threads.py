@@ -48,8 +48,11 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def subkernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A loop that only kernels call, and that allocates nothing. It compiles and runs sooner."""
-    options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True, "_nrt": False}
+    """A loop that only kernels call, and that allocates nothing. It compiles and runs sooner.
+
+    Its arithmetic is strict. A cached caller holds a copy that was optimised again, and must round alike.
+    """
+    options: dict[str, Any] = {**_OPTIONS, "fastmath": False, "no_cpython_wrapper": True, "_nrt": False}
     return numba.njit(function, **options)
 
 

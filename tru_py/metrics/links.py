@@ -77,6 +77,7 @@ def link_ranks(trial: Trial, scorer: LinkScorer) -> tuple[Array, Array]:
     """The ranks of the links among all other nodes, and of the new ones among the nodes not yet linked."""
     pairs = np.column_stack([trial.sources, trial.targets, trial.new])[trial.ranked]
     pairs, back = np.unique(pairs, axis=0, return_inverse=True)
+    back = back.ravel()  # NumPy 2.0.0 gives it two axes
     sources, row = np.unique(pairs[:, 0], return_inverse=True)
     unknown = np.flatnonzero(~trial.known)
     ranks = np.zeros((2, len(pairs)))

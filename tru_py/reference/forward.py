@@ -94,6 +94,10 @@ class Forward:
         """The logits after every position."""
         return self.read_out(self.residual(ids, cache))
 
+    def expect_many_calls(self) -> None:
+        """Packing the output head then pays for any batch."""
+        self._head.least_packed = 2
+
     def read_out(self, residual: Array) -> Array:
         """Logits from the last residual. A NaN or an infinity is an error."""
         return _finite(self._head(self.normalise(residual, self.model.output_norm)))

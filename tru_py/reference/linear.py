@@ -28,6 +28,7 @@ class Linear:
     def __init__(self, weights: Array, dtype: Any) -> None:
         used = np.flatnonzero(weights.any(axis=0))
         self.used = used if len(used) < 0.9 * weights.shape[1] else None
+        self.least_packed = _MANY
         self.weights = self.narrowed(weights).astype(dtype, order="C", copy=False)
 
     def narrowed(self, rows: Array) -> Array:
@@ -50,7 +51,7 @@ class Linear:
 
     def __call__(self, inputs: Array) -> Array:
         flat = inputs.reshape(-1, inputs.shape[-1])
-        if flat.dtype != np.float32 or len(flat) < (2 if "panels" in vars(self) else _MANY):
+        if flat.dtype != np.float32 or len(flat) < self.least_packed:
             found = self.narrowed(flat) @ self.weights.T
         elif self._cells is None:
             found = self.panels.products(self.narrowed(flat))

@@ -24,6 +24,7 @@ class Served:
             return
         self._suggester = suggester = before.reread() if before else Suggester(model, beside=path)
         self.users = len(suggester.users) if suggester.has_users else 0
+        suggester.ranker.last.forward.expect_many_calls()
         first = [suggester.nodes.own[0]]
         list(suggester.fork().answers([first] * (1 if before else 64), why=True))
 
