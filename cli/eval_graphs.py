@@ -7,7 +7,6 @@ import click
 
 import tru_py
 from tru_py.cli.terminal import json_option, one_line, progress, say, say_json, say_table, where_option
-from tru_py.core.options import RECIPES
 from tru_py.core.wording import counted
 
 if TYPE_CHECKING:
@@ -54,7 +53,10 @@ def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("-o", "--output", metavar="MODEL.gguf", help="Keep the model of the training part."),
         click.option("--size", metavar="SIZE", help="Cap the model's file, as in 24MB."),
         click.option(
-            "--recipe", type=click.Choice(RECIPES), default="predictive", help="The recipe to compile."
+            "--recipe",
+            type=click.Choice(["predictive", "ct0"]),
+            default="predictive",
+            help="The recipe to compile.",
         ),
         click.argument("inputs", nargs=-1, required=True, metavar="FILE..."),
     ):

@@ -167,6 +167,15 @@ def test_a_model_is_never_paired_with_anothers_users(films, tmp_path):
     assert users == [400, 50] and "belongs to another model" in said[0]
 
 
+def test_a_file_that_is_written_over_leaves_the_last_model_whole(tmp_path):
+    tru_py.compile(tru_py.Text(stories(20)), model := tmp_path / "a.gguf", precision="f32")
+    watched = Watched(model, (said := []).append)
+    before = watched.served.scorer(static=False).score("Ada went home.")
+    model.write_bytes(bytes(model.stat().st_size))
+    watched.look()
+    assert watched.served.scorer(static=False).score("Ada went home.") == before and "not a GGUF" in said[0]
+
+
 def test_text_is_scored_as_the_scorer_scores_it(tmp_path):
     model = tru_py.compile(tru_py.Text(stories(100)), tmp_path / "a.gguf").output
     with serving(model) as port:

@@ -8,8 +8,9 @@ from tru_py.core.aliases import PathLike
 from tru_py.core.errors import TruError
 from tru_py.core.model import Model
 from tru_py.scoring import Scorer
-from tru_py.storage.llama import load
+from tru_py.storage.llama import decode
 from tru_py.storage.outputs import beside
+from tru_py.storage.parser import read_container
 from tru_py.suggesting.suggester import Suggester
 
 
@@ -42,6 +43,11 @@ class Served:
         return self._suggester.fork()
 
 
+def _load(path: PathLike) -> Model:
+    """Into memory, since `cp` writes a new model over the very file that would be mapped."""
+    return decode(read_container(path, mapped=False), path)
+
+
 def _stamp(path: PathLike) -> tuple[int, ...] | None:
     with suppress(OSError):
         status = os.stat(path)
@@ -52,7 +58,7 @@ def _stamp(path: PathLike) -> tuple[int, ...] | None:
 class Watched:
     def __init__(self, path: PathLike, say: Callable[[str], None]) -> None:
         self._path, self._say, self._seen = path, say, (_stamp(path), _stamp(beside(path)))
-        self.served, self._loaded = Served(load(path), path), self._seen[0]
+        self.served, self._loaded = Served(_load(path), path), self._seen[0]
 
     def look(self) -> None:
         """Files that cannot be read, or do not belong together, leave the last ones in service."""
@@ -63,7 +69,7 @@ class Watched:
             if is_same and old.kind != "text":
                 fresh = Served(old.model, self._path, old.suggester())
             else:
-                fresh = Served(load(self._path), self._path)
+                fresh = Served(_load(self._path), self._path)
             if fresh.kind == old.kind == "histories" and old.users and not fresh.users:
                 raise TruError(f"{beside(self._path)} is missing")
         except (TruError, OSError, MemoryError) as error:

@@ -96,8 +96,8 @@ def _parse(cursor: _Cursor) -> Container:
     return Container(entries, tensors)
 
 
-def read_container(path: PathLike) -> Container:
-    """The entries of any GGUF file, and its tensors mapped from the disk.
+def read_container(path: PathLike, mapped: bool = True) -> Container:
+    """The entries of any GGUF file, and its tensors, `mapped` from the disk or in memory.
 
     Windows can neither remove nor replace a mapped file, so there it is read into memory.
     """
@@ -105,7 +105,7 @@ def read_container(path: PathLike) -> Container:
         with open(path, "rb") as file:
             if file.read(4) != b"GGUF":
                 raise TruError(f"{path} is not a GGUF file")
-            if sys.platform != "win32":
+            if mapped and sys.platform != "win32":
                 return _parse(_Cursor(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)))
             file.seek(0)
             return _parse(_Cursor(file.read()))
