@@ -63,13 +63,14 @@ def test_one_token_over_and_over_stays_finite(default_file):
     assert np.isfinite(llama_cpp.logits(default_file, [ids], stepwise=True)[0]).all()
 
 
-def test_a_q8_0_copy_costs_at_most_two_percent(default_file, tmp_path):
-    copy = tmp_path / "q8.gguf"
-    installed.run([installed.program("llama-quantize"), "--allow-requantize", default_file, copy, "Q8_0", 1])
+@pytest.mark.parametrize(("kind", "allowed"), [("Q8_0", 1.02), ("Q4_K_M", 1.05)])
+def test_a_quantised_copy_costs_little(default_file, tmp_path, kind, allowed):
+    copy = tmp_path / "copy.gguf"
+    installed.run([installed.program("llama-quantize"), "--allow-requantize", default_file, copy, kind, 1])
     ids = tokenizer_for(tru_py.load(copy).vocabulary).prompt(UNSEEN)[:512]
     expected = perplexity(Forward(tru_py.load(default_file)).logits(ids), ids)
     for stepwise in (False, True):
-        assert perplexity(llama_cpp.logits(copy, [ids], stepwise)[0], ids) < 1.02 * expected
+        assert perplexity(llama_cpp.logits(copy, [ids], stepwise)[0], ids) < allowed * expected
 
 
 def test_llama_perplexity_gives_trus_figure(default_file, tmp_path):

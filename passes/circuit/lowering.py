@@ -48,10 +48,11 @@ def lower(circuit: Circuit, solution: Any, gains: Gains) -> Model:
         blocks.append(replace(block, attention_norm=attention_norm, feed_norm=residual.norm(written)))
     if residual.sizes:
         embedding *= residual.units(())
-    # Keys weigh the start flag against the constant. Stored as -1, it gives both weights one sign, and only
-    # then are they equal in every quantised type.
-    for reading in (embedding, unembedding, *(part for b in blocks for part in (b.query, b.key, b.value))):
-        reading[:, residual.at("start")] *= -1
+    # Keys take the start flag from the constant, and a quantised block holds only one of 1 and -1 exactly.
+    # So the sign goes to the norm, which is never quantised.
+    for block in blocks:
+        for reading in (block.attention_norm, block.query, block.key, block.value):
+            reading[..., residual.at("start")] *= -1
     anatomy = Anatomy(
         residual.subspaces,
         tuple(part for part in parts if isinstance(part, Head)),
