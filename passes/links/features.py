@@ -45,7 +45,7 @@ def _shares(values: Array, linked: Array) -> Array:
 
 
 def _centred(columns: Array, shares: Array) -> Array:
-    return (columns - shares.astype(np.float32) @ columns).astype(np.float32)
+    return (columns - shares.astype(np.float32) @ columns).astype(np.float32, order="C")
 
 
 def _quotas(activity: Array, linked: Array) -> Array:
@@ -89,9 +89,9 @@ def snapshot(links: Links) -> Snapshot:
     )
 
 
-def target_features(now: Snapshot, targets: Array | slice) -> Features:
+def target_features(now: Snapshot, targets: Array) -> Features:
     """What makes a node a likely target of any source: the output prior."""
-    return {name: columns[targets] for name, columns in now.as_target.items()}
+    return {name: columns.take(targets, axis=0) for name, columns in now.as_target.items()}
 
 
 def _walks(now: Snapshot, paths: Array) -> Array:
@@ -103,7 +103,7 @@ def _walks(now: Snapshot, paths: Array) -> Array:
 
 def path_features(now: Snapshot, sources: Array, targets: Array, paths: Array) -> Features:
     """For pairs that are near each other. All are zero where no path leads."""
-    walks, source = _walks(now, paths), now.as_source[sources]
+    walks, source = _walks(now, paths), now.as_source.take(sources, axis=0)
     logs = np.log1p(walks)
     main = logs[:, _MAIN_PATHS]
     expected = (now.popularity[targets, None] * now.crowd + 0.02).astype(np.float32)
@@ -120,8 +120,8 @@ def path_features(now: Snapshot, sources: Array, targets: Array, paths: Array) -
 
 def edge_features(now: Snapshot, sources: Array, targets: Array, paths: Array, edges: Array) -> Features:
     """For pairs with a link either way. Repeats and first answers are weighed apart."""
-    past, source, target = now.past, now.as_source[sources], target_features(now, targets)
-    sent, received = past.sent[edges], past.received[edges]
+    past, source, target = now.past, now.as_source.take(sources, axis=0), target_features(now, targets)
+    sent, received = past.sent.take(edges, axis=0), past.received.take(edges, axis=0)
     repeat, answer = (
         np.isfinite(ages[edges, None]).astype(np.float32) for ages in (past.sent_age, past.received_age)
     )

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from tru_py.core.aliases import Array
 from tru_py.core.threads import each
 from tru_py.passes.links.blend import Weights, weighed
-from tru_py.passes.links.features import Snapshot, edge_features, path_features, target_features
+from tru_py.passes.links.features import Snapshot, edge_features, path_features
 from tru_py.passes.links.history import SLOW
 
 OWN_SHARE = 0.1
@@ -58,7 +58,7 @@ def _lifts(now: Snapshot, weights: Weights | None, odds: Array, sources: Array) 
 
 def logit_table(now: Snapshot, weights: Weights | None) -> LogitTable:
     tokens = len(now.quotas)
-    prior = weighed(target_features(now, slice(None)), weights)
+    prior = weighed(now.as_target, weights)
     prior = np.maximum(prior - prior.max(), -_LIMIT)
     odds = np.exp(prior, dtype=np.float64)
     sources = np.flatnonzero(now.past.degrees)

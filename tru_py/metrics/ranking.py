@@ -29,12 +29,13 @@ def _checked(scores: Array) -> Array:
 @kernel
 def _count_above(scores: Array, rows: Array, owns: Array, ranks: Array) -> None:
     for at in range(len(ranks)):
-        row, own, above, level, unordered = scores[rows[at]], owns[at], 0, 0, 0
+        row, own = scores[rows[at]], owns[at]
+        above = below = level = np.int32(0)  # twice as many of these fit a vector register
         for column in range(len(row)):
-            above += row[column] > own
-            level += row[column] == own
-            unordered += row[column] != row[column]
-        ranks[at] = np.nan if unordered else above + (level + 1) / 2
+            above = np.int32(above + (row[column] > own))
+            below = np.int32(below + (row[column] < own))
+            level = np.int32(level + (row[column] == own))
+        ranks[at] = above + (level + 1) / 2 if above + below + level == len(row) else np.nan
 
 
 def mean_ranks(scores: Array, answers: Array, rows: Array | None = None) -> Array:

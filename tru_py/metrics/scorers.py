@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from tru_py.core.aliases import Array
 from tru_py.core.model import Model
 from tru_py.core.prefixes import Prefixes
-from tru_py.core.threads import pieces
+from tru_py.core.threads import kernel, pieces
 from tru_py.reference.last_position import LastPosition
 
 
@@ -81,6 +81,15 @@ class Counts:
         return self._ordered(self.counts[sources, targets], self.prior[targets])
 
 
+@kernel
+def _add_two_steps(starts: Array, ends: Array, weights: Array, sources: Array, scores: Array) -> None:
+    for row in range(len(sources)):
+        for middle in ends[starts[sources[row]] : starts[sources[row] + 1]]:
+            own, weight = scores[row], weights[middle]
+            for at in range(np.uint64(starts[middle]), np.uint64(starts[middle + 1])):
+                own[np.uint32(ends[at])] += weight
+
+
 @dataclass(frozen=True, eq=False)
 class SharedNeighbours:
     """The summed weights of the neighbours that two nodes share on the undirected graph."""
@@ -89,7 +98,9 @@ class SharedNeighbours:
     weights: Array  # (tokens,)
 
     def rows(self, sources: Array) -> Array:
-        return (self.neighbours[sources].multiply(self.weights).tocsr() @ self.neighbours).toarray()
+        scores = np.zeros((len(sources), len(self.weights)))
+        _add_two_steps(self.neighbours.indptr, self.neighbours.indices, self.weights, sources, scores)
+        return scores
 
     def pairs(self, sources: Array, targets: Array) -> Array:
         # Walk the shorter of the two neighbour lists, so that a hub costs nothing.
