@@ -35,20 +35,25 @@ def _survey(gate: Array, vetoes: Array, highest: Array, lowest: Array, weakest: 
 
 
 @kernel
-def _always_vetoed(vetoes: Array, decisive: Array) -> Array:
-    """The bits of the neurons that have a veto in a decisive column at every position."""
-    always = ~np.zeros(vetoes.shape[1], np.uint64)
-    for position in range(len(decisive)):
-        here = np.zeros_like(always)
-        for column in np.flatnonzero(decisive[position]):
-            for word in range(len(here)):
-                here[word] |= vetoes[column, word]
-        always &= here
-    return always
+def _unvetoed(inputs: Array, bounds: Array, columns: Array, vetoes: Array, covered: Array) -> Array:
+    """The bits of the covered neurons that no veto silences at some position."""
+    highest, lowest, weakest = bounds[0], bounds[1], bounds[2]
+    found, silent = np.zeros_like(covered), np.zeros_like(covered)
+    for position in range(len(inputs)):
+        row, ceiling = inputs[position], 0.0
+        for c in range(len(row)):
+            ceiling += row[c] * (highest[c] if row[c] > 0 else lowest[c])
+        for at in range(len(columns)):
+            if ceiling + weakest[columns[at]] * row[columns[at]] <= SILENT_GATE:
+                for word in range(len(silent)):
+                    silent[word] |= vetoes[at, word]
+        for word in range(len(silent)):
+            found[word], silent[word] = found[word] | covered[word] & ~silent[word], 0
+    return found
 
 
 def _members(bits: Array) -> Array:
-    return np.flatnonzero(np.unpackbits(bits.astype("<u8").view(np.uint8), bitorder="little"))
+    return np.flatnonzero(np.unpackbits(bits.astype("<u8").view(np.uint8), bitorder="little").view(bool))
 
 
 class Screen:
@@ -57,11 +62,11 @@ class Screen:
     def __init__(self, gate: Array) -> None:
         neurons, width = gate.shape
         vetoes = np.zeros((-(-neurons // 64), width), np.uint64)
-        self._highest, self._lowest = np.zeros((2, width), gate.dtype)
-        weakest = np.full(width, -np.inf, gate.dtype)
-        _survey(np.ascontiguousarray(gate), vetoes, self._highest, self._lowest, weakest)
+        highest, lowest, weakest = self._bounds = np.zeros((3, width), gate.dtype)
+        weakest[:] = -np.inf
+        _survey(np.ascontiguousarray(gate), vetoes, highest, lowest, weakest)
         self._columns = np.flatnonzero(np.isfinite(weakest))
-        self._weakest, self._vetoes = weakest[self._columns], np.ascontiguousarray(vetoes.T[self._columns])
+        self._vetoes = np.ascontiguousarray(vetoes.T[self._columns])
         self._covered = np.bitwise_or.reduce(vetoes, axis=1)
         self.rest = np.delete(np.arange(neurons), _members(self._covered))
 
@@ -69,6 +74,5 @@ class Screen:
         """The covered neurons whose gate may be above SILENT_GATE for some row of `inputs`."""
         if not len(self._columns):
             return self.rest[:0]
-        ceilings = np.maximum(inputs * self._highest, inputs * self._lowest).sum(axis=1, keepdims=True)
-        decisive = ceilings + self._weakest * inputs[:, self._columns] <= SILENT_GATE
-        return _members(self._covered & ~_always_vetoed(self._vetoes, np.ascontiguousarray(decisive)))
+        inputs = np.require(inputs, requirements=["C", "W"])
+        return _members(_unvetoed(inputs, self._bounds, self._columns, self._vetoes, self._covered))
