@@ -1,4 +1,7 @@
-"""Threads that take short phases together. Waking a sleeping thread would take as long as a phase."""
+"""Threads that share the tasks of short phases. Waking a sleeping thread would take as long as a phase.
+
+Any thread takes the next task, so a slow or busy core holds up no more than the task that it has begun.
+"""
 
 import threading
 import time
@@ -8,63 +11,77 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.core import cgutils
 
 from tru_py.core.aliases import Array
 from tru_py.core.simd import intrinsic
 from tru_py.core.threads import subkernel
 
-_SPINS = (
-    1_000_000  # about a third of a millisecond, after which the other thread may be waiting for this core
-)
-_AT_A_TIME = 256  # phases, between which Ctrl-C is seen
+_TAKEN, _DONE = 0, 16  # the places of the two counts of tasks, each in a cache line of its own
+_SPINS = 50_000  # about a tenth of a millisecond, after which another thread may be waiting for this core
+_AT_A_TIME = 1024  # tasks, between which Ctrl-C is seen
 
 
 def _counter(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, arguments[0])
-    at = [arguments[1], context.get_constant(types.intp, 0)]
-    return cgutils.get_item_pointer(context, builder, signature.args[0], array, at)
+    return builder.gep(
+        context.make_array(signature.args[0])(context, builder, arguments[0]).data, [arguments[1]]
+    )
 
 
 @intrinsic
-def _done_by(_: Any, progress: Any, worker: Any) -> Any:
+def _read(_: Any, progress: Any, place: Any) -> Any:
     return types.int64(progress, types.intp), lambda *site: site[1].load_atomic(_counter(*site), "acquire", 8)
 
 
 @intrinsic
-def finish_phase(_: Any, progress: Any, worker: Any) -> Any:
-    def code(*site: Any) -> None:
-        site[1].atomic_rmw("add", _counter(*site), site[0].get_constant(types.int64, 1), "release")
+def _raise_from(_: Any, progress: Any, place: Any, count: Any) -> Any:
+    """Add 1 if the counter still holds `count`, and say whether it did."""
 
-    return types.none(progress, types.intp), code
+    def code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        counter, count = _counter(context, builder, signature, arguments), arguments[2]
+        return builder.extract_value(
+            builder.cmpxchg(counter, count, builder.add(count, count.type(1)), "seq_cst"), 1
+        )
+
+    return types.boolean(progress, types.intp, types.int64), code
 
 
 @subkernel
-def may_begin(progress: Array, phase: int) -> bool:
-    """Whether every worker has finished the earlier phases, after a short wait."""
-    worker = 0
+def take_task(progress: Array, stop: int, phases: Array) -> int:
+    """The next task before `stop`, or −1 if the earlier phases are not done after a short wait.
+
+    Tasks come in rounds, and `phases` has the first task of the phase for each one of a round.
+    """
     for _ in range(_SPINS):
-        worker += _done_by(progress, worker) >= phase
-        if worker == len(progress):
-            return True
-    return False
+        task = _read(progress, _TAKEN)
+        if task >= stop:
+            break
+        place = task % len(phases)
+        if _read(progress, _DONE) >= task - place + phases[place] and _raise_from(progress, _TAKEN, task):
+            return task
+    return -1
 
 
-def in_lockstep(workers: Sequence[Callable[[Array, int, int], None]], phases: int) -> None:
-    """Each is given (progress, worker, stop), and goes on from progress[worker, 0] until it must wait."""
-    progress, failed = np.zeros((len(workers), 16), np.int64), threading.Event()  # a cache line for each
+@subkernel
+def finish_task(progress: Array) -> None:
+    while not _raise_from(progress, _DONE, _read(progress, _DONE)):
+        pass
 
-    def work(worker: int) -> None:
+
+def in_lockstep(workers: Sequence[Callable[[Array, int], None]], tasks: int) -> None:
+    """Each is given (progress, stop), and does tasks for as long as `take_task` gives it one."""
+    progress, failed = np.zeros(2 * _DONE, np.int64), threading.Event()
+
+    def work(worker: Callable[[Array, int], None]) -> None:
         try:
-            while (done := int(progress[worker, 0])) < phases and not failed.is_set():
-                workers[worker](progress, worker, stop := min(done + _AT_A_TIME, phases))
-                time.sleep(5e-5 * (progress[worker, 0] < stop))
+            while (taken := int(progress[_TAKEN])) < tasks and not failed.is_set():
+                worker(progress, stop := min(taken + _AT_A_TIME, tasks))
+                time.sleep(5e-5 * (progress[_TAKEN] < stop))
         except BaseException:
             failed.set()
             raise
 
     with ThreadPoolExecutor(len(workers)) as pool:
-        others = [pool.submit(work, worker) for worker in range(1, len(workers))]
-        work(0)
+        others = [pool.submit(work, worker) for worker in workers[1:]]
+        work(workers[0])
         for other in others:
             other.result()

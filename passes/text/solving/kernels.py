@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tru_py.core.aliases import Array
-from tru_py.core.lockstep import finish_phase, may_begin
+from tru_py.core.lockstep import finish_task, take_task
 from tru_py.core.simd import (
     LANES,
     add_row,
@@ -172,54 +172,46 @@ def _softmax(tables: Tables, scored: Array, found: Array, errors: Array, scratch
 
 @subkernel
 def _gradients(
-    text: Text,
-    tables: Tables,
-    firsts: Array,
-    drawn: Array,
-    batch: Batch,
-    share: int,
-    shares: int,
-    scratch: Scratch,
+    text: Text, tables: Tables, firsts: Array, drawn: Array, batch: Batch, piece: int, scratch: Scratch
 ) -> None:
-    """Fill in a share of a batch, from each run's first position and each piece's negatives."""
+    """Fill in a piece of a batch, from each run's first position and the negatives."""
     runs, weights = scratch.runs, scratch.weights
-    for piece in range(share, len(firsts), shares):
-        found, used = (
-            batch.gradients[batch.origins[piece * batch.entries] :],
-            batch.rows[piece * batch.entries :],
-        )
-        sums = found[_PREDICTIONS:_BY_NEGATIVE]
-        _read_runs(text, firsts[piece], runs)
-        for at in range(SIZE):
-            position = firsts[piece, at // RUN] + LEAD + at % RUN
-            used[at], weights[at] = text.states[position], text.weights[position + 1]
-            used[SIZE + at] = tables.firsts[-1] + text.ids[position + 1]
-        for at in range(NEGATIVES):
-            used[_BY_NEGATIVE + at] = tables.firsts[-1] + drawn[piece, at]
-        for at in range(SIZE):
-            fetch_row(tables.rows, used[min(at + _AHEAD, SIZE - 1)])
-            set_row(sums, at, 1, tables.rows, used[at])
-        entry = BY_WINDOW
-        for table, keep in enumerate(tables.keeps):
-            if keep:
-                _add_window(runs, text.start, keep, tables.firsts[table], tables.rows, sums, used[entry:])
-            else:
-                _add_offset(
-                    runs,
-                    text.start,
-                    tables.offsets[table],
-                    tables.firsts[table],
-                    tables.rows,
-                    sums,
-                    used[entry:],
-                )
-            entry += PIECE * SPAN if keep else SIZE
-        _softmax(tables, used[SIZE:BY_WINDOW], found, batch.factors[piece * batch.entries + SIZE :], scratch)
-        first = BY_WINDOW
-        for keep in tables.keeps:
-            if keep:
-                _by_window(runs, text.start, keep, found, found[first:])
-                first += PIECE * SPAN
+    found, used = (
+        batch.gradients[batch.origins[piece * batch.entries] :],
+        batch.rows[piece * batch.entries :],
+    )
+    sums = found[_PREDICTIONS:_BY_NEGATIVE]
+    _read_runs(text, firsts, runs)
+    for at in range(SIZE):
+        position = firsts[at // RUN] + LEAD + at % RUN
+        used[at], weights[at] = text.states[position], text.weights[position + 1]
+        used[SIZE + at] = tables.firsts[-1] + text.ids[position + 1]
+    for at in range(NEGATIVES):
+        used[_BY_NEGATIVE + at] = tables.firsts[-1] + drawn[at]
+    for at in range(SIZE):
+        fetch_row(tables.rows, used[min(at + _AHEAD, SIZE - 1)])
+        set_row(sums, at, 1, tables.rows, used[at])
+    entry = BY_WINDOW
+    for table, keep in enumerate(tables.keeps):
+        if keep:
+            _add_window(runs, text.start, keep, tables.firsts[table], tables.rows, sums, used[entry:])
+        else:
+            _add_offset(
+                runs,
+                text.start,
+                tables.offsets[table],
+                tables.firsts[table],
+                tables.rows,
+                sums,
+                used[entry:],
+            )
+        entry += PIECE * SPAN if keep else SIZE
+    _softmax(tables, used[SIZE:BY_WINDOW], found, batch.factors[piece * batch.entries + SIZE :], scratch)
+    first = BY_WINDOW
+    for keep in tables.keeps:
+        if keep:
+            _by_window(runs, text.start, keep, found, found[first:])
+            first += PIECE * SPAN
 
 
 @subkernel
@@ -262,18 +254,19 @@ def advance(
     drawn: Array,
     batch: Batch,
     scratch: Scratch,
+    phases: Array,
     progress: Array,
-    worker: int,
     stop: int,
 ) -> None:
-    """A batch takes two phases: its gradients, and then its step."""
-    size, workers = len(batch.rows) // batch.entries, len(progress)
-    for phase in range(progress[worker, 0], stop):
-        if not may_begin(progress, phase):
+    """A batch is a round of two phases: the gradients of each piece, and then each share of the step."""
+    size = len(batch.rows) // batch.entries
+    while True:
+        task = take_task(progress, stop, phases)
+        if task < 0:
             return
-        own = slice(phase // 2 * size, phase // 2 * size + size)
-        if phase % 2:
-            _step(tables, batch, len(runs[own]), worker, workers, scratch)
-        else:
-            _gradients(text, tables, runs[own], drawn[own], batch, worker, workers, scratch)
-        finish_phase(progress, worker)
+        first, place = task // len(phases) * size, task % len(phases)
+        if place >= size:
+            _step(tables, batch, min(size, len(runs) - first), place - size, len(phases) - size, scratch)
+        elif first + place < len(runs):
+            _gradients(text, tables, runs[first + place], drawn[first + place], batch, place, scratch)
+        finish_task(progress)

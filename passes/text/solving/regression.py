@@ -143,11 +143,13 @@ def regress(
     odds /= odds.sum()
     negatives = np.cumsum(odds)[:-1].searchsorted(rng.random((len(runs), NEGATIVES))).astype(np.int32)
     tables, batch = _tables(text, prior, odds, kinds, start, tuning), _batch(kinds, rank)
+    threads = min(THREADS, BATCH)
+    phases = np.repeat([0, BATCH], [BATCH, threads])
     workers = [
-        partial(kernels.advance, text, tables, runs, negatives, batch, _scratch(batch))
-        for _ in range(min(THREADS, BATCH))
+        partial(kernels.advance, text, tables, runs, negatives, batch, _scratch(batch), phases)
+        for _ in range(threads)
     ]
-    in_lockstep(workers, 2 * -(-len(runs) // BATCH))
+    in_lockstep(workers, len(phases) * -(-len(runs) // BATCH))
     _change_basis(tables.rows, tables.firsts[-1], np.linalg.inv(_basis(start.outputs, prior)))
     predictions, by_token = np.split(tables.rows, tables.firsts[:1])
     return Regression(by_token.reshape(-1, tokens, rank)[:-1], predictions, by_token[-tokens:])
