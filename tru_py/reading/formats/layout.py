@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -41,7 +42,7 @@ class Layout:
     titles: int  # the rows above them that are neither header nor comment
     comments: list[str]  # the lines above them that are comments
 
-    @property
+    @cached_property
     def width(self) -> int:
         return len(self.header) if self.header else _usual_width(self.rows)
 
