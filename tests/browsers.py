@@ -1,5 +1,6 @@
 """A headless browser."""
 
+import os
 import shutil
 
 import pytest
@@ -10,13 +11,10 @@ from selenium import webdriver
 def browser():
     if driver := shutil.which("chromedriver"):
         options = webdriver.ChromeOptions()
-        for flag in (
-            "--headless=new",
-            "--no-sandbox",
-            "--disable-dev-shm-usage",
-            "--disable-background-networking",
-        ):
+        for flag in ("--headless=new", "--disable-dev-shm-usage", "--disable-background-networking"):
             options.add_argument(flag)
+        if hasattr(os, "geteuid") and os.geteuid() == 0:  # Chromium has no sandbox for root
+            options.add_argument("--no-sandbox")
         opened = webdriver.Chrome(options, webdriver.ChromeService(driver))
     else:
         driver = shutil.which("geckodriver")
