@@ -40,6 +40,34 @@ def test_a_folder_of_both_tables_needs_no_option(folder, model, tmp_path):
     assert tru_py.suggest(tru_py.compile(folder, tmp_path / "a.gguf").output) == tru_py.suggest(model)
 
 
+@pytest.mark.parametrize("stores", [1, 4])
+def test_a_larger_table_about_the_items_is_not_their_catalogue(tmp_path, stores):
+    saved(tmp_path / "orders.csv", ["a1", "a2", "b1", "b3"], "user,product_id")
+    saved(tmp_path / "products.csv", ["1x", "2y", "3x"], "product_id,brand")
+    saved(
+        tmp_path / "offers.csv",
+        [(at, f"shop {s}") for at in range(5) for s in range(stores)],
+        "product_id,store",
+    )
+    notes = tru_py.compile(tmp_path, dry_run=True).notes
+    assert [note for note in notes if note.startswith("catalogue") and "products.csv" in note]
+
+
+def test_a_folder_of_tables_with_no_header_needs_no_option(tmp_path):
+    tables = {
+        "ratings.dat": [
+            f"{user}::{1 + user * at % 7}::4::{10**9 + at}" for user in range(1, 7) for at in range(4)
+        ],
+        "movies.dat": [f"{at}::Story {at}, The (19{at}0)::Comedy|Drama" for at in range(1, 8)],
+        "users.dat": [f"{user}::F::25::10::4806{user}" for user in range(1, 7)],
+        "README": ["These files hold ratings of films."],
+    }
+    for name, lines in tables.items():
+        (tmp_path / name).write_text("\n".join(lines))
+    [found] = tru_py.suggest(tru_py.compile(tmp_path, tmp_path / "a.gguf").output, "1")
+    assert {one.title for one in found.targets} == {f"Story {at}, The (19{at}0)" for at in (5, 6, 7)}
+
+
 def test_titles_stand_beside_ids_and_name_items(model):
     assert (
         tru_py.suggest(model, ["the story 3"])
@@ -77,6 +105,17 @@ def test_a_graph_takes_a_catalogue_and_filters(tmp_path):
     model = tru_py.compile(links, tmp_path / "a.gguf", items=people).output
     [found] = tru_py.suggest(model, "a", where="team=y", exclude=["Cy"])
     assert [(one.target, one.title) for one in found.targets] == [("d", "Di")]
+
+
+@pytest.mark.parametrize(("header", "column"), [("item,category", "category"), ("Ware,Regal", "Regal")])
+def test_words_above_words_are_a_header(tmp_path, header, column):
+    table = saved(
+        tmp_path / "a.csv", [("a", "pear"), ("a", "soap"), ("b", "pear"), ("b", "fig")], "user,item"
+    )
+    items = saved(tmp_path / "b.csv", [("pear", "fruit"), ("soap", "home"), ("fig", "fruit")], header)
+    model = tru_py.compile(table, tmp_path / "a.gguf", items=items).output
+    assert targets(tru_py.suggest(model, "a")[0]) == ["fig"]
+    assert targets(tru_py.suggest(model, "b", where=f"{column}=home")[0]) == ["soap"]
 
 
 def test_a_catalogue_of_other_items_is_refused(folder, tmp_path):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -15,7 +15,7 @@ from tru_py.reading.columns.cells import Columns, as_names, blanked, load
 from tru_py.reading.columns.conditions import meeting
 from tru_py.reading.columns.headers import ranked, words
 from tru_py.reading.formats.opening import object_tables, open_table
-from tru_py.reading.formats.table import Table
+from tru_py.reading.formats.table import Table, labelled
 from tru_py.reading.request import Reading
 from tru_py.reading.sources.paths import expand
 
@@ -81,6 +81,14 @@ def _ids(column: pl.Series, mentioned: pl.Series) -> pl.Series:
     return ids if ids.is_in(mentioned).any() else ids.str.replace(r"^(\d+)\.0$", "$1")
 
 
+def _under_header(frame: pl.DataFrame, mentioned: pl.Series) -> pl.DataFrame | None:
+    """Words above words are a header, as in item,category, if they name no item."""
+    top = [str(cell or "") for cell in frame.row(0)] if len(frame) else []
+    if not top or re.search(r"\d", "".join(top)) or mentioned.is_in(top).any():
+        return None
+    return frame[1:].rename(dict(zip(frame.columns, labelled(top), strict=True)))
+
+
 def read_items(reading: Reading, mentioned: pl.Series) -> Items:
     """The column of ids is the one that holds most of the `mentioned` names."""
     plain = Reading("links", encoding=reading.encoding)
@@ -92,9 +100,9 @@ def read_items(reading: Reading, mentioned: pl.Series) -> Items:
     if len(tables) != 1:
         raise TruError("--items takes one table, with a row for each item")
     frame, names, table = load(tables[0]).frame, mentioned.unique().implode(), tables[0]
-    labels = list(
-        dict.fromkeys([*(label for label in ranked("item", table.header) if label in frame), *frame.columns])
-    )
+    if not table.headed and (below := _under_header(frame, mentioned)) is not None:
+        frame, table = below, replace(table, headed=True)
+    labels = list(dict.fromkeys([*ranked("item", frame.columns), *frame.columns]))
     shared = {label: int(_ids(frame[label], names).unique().is_in(names).sum()) for label in labels}
     if not any(shared.values()):
         raise TruError(f"no column of {table.name} holds the table's items, such as {mentioned[0][:200]!r}")

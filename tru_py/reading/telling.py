@@ -72,18 +72,25 @@ def linked_notes(found: Found, seen: Survey) -> list[Source]:
 
 
 def _catalogue_rank(source: Source, item: str) -> int:
-    """1 for a table that has this column of items and no users, 2 if it also has titles, and else 0."""
+    """0 unless the table has a row for each item and no users. Titles raise it, as does a name for items.
+
+    Where no header names the column of items, only that name can tell, as in movies.dat.
+    """
     try:
         table = open_table(source, Reading("links"))
     except TruError:
         return 0
-    if not table or not table.headed or ranked("user", table.header):
+    if not table or len(table.header) < 2:
         return 0
-    first = key(table.header[0]) if table.header else None
-    has_ids = key(item) in map(key, table.header) or (
-        first == "" and bool(ranked("item", [source.path.stem]))
-    )
-    return has_ids * (1 + any({"title", "name"} & {*words(label)} for label in table.header))
+    # Words above words show no header by themselves, so the first row may be one.
+    top = table.header if table.headed else list(table.sample[0].values())
+    is_named = bool(ranked("item", [source.path.stem]))
+    labels = [label for label, name in zip(table.header, top, strict=True) if key(name) == key(item)]
+    labels += table.header[:1] * (is_named and not (key(table.header[0]) if table.headed else item))
+    ids = {str(row.get(label)) for row in table.sample for label in labels[:1]}
+    if ranked("user", top) or len(ids) <= len(table.sample) / 2:
+        return 0
+    return 1 + is_named + 2 * any({"title", "name"} & {*words(label)} for label in top)
 
 
 def with_catalogue_apart(found: Found, seen: Survey, reading: Reading) -> Any:
