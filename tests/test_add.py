@@ -178,3 +178,19 @@ def test_embeddings_are_the_vectors_behind_similar(films, tmp_path, name):
             vectors[word.decode().replace("␣", " ")], body = vector, body[stop + 1 :]
     [best] = tru_py.similar(films, "film 3", k=1)[0].targets
     assert np.dot(vectors["film 3"], vectors[best.target]) == pytest.approx(best.similarity, abs=1e-4)
+
+
+def test_a_days_dates_do_not_show_their_order(films, tmp_path):
+    table = saved(tmp_path / "today.csv", [("newcomer", "film 3", "07/02/2031 10:00")], "user,item,date")
+    with pytest.raises(tru_py.TruError, match=r"line 2.*time:dmy=date"):
+        tru_py.add(films, table)
+    assert tru_py.add(films, table, columns="time:mdy=date").new == 1
+    assert tru_py.add(films, [("newcomer", "film 3", "2031-07-02 10:00")]).new == 0
+
+
+@pytest.mark.parametrize(("spelling", "first"), [("07/0{}/2031", "month"), ("0{}/07/2031", "day")])
+def test_a_weeks_dates_are_days_in_a_row(tmp_path, spelling, first):
+    rows = [(user, item, spelling.format(item)) for user in "ab" for item in (1, 2, 3)]
+    summary = tru_py.compile(saved(tmp_path / "week.csv", rows, "user,item,date"), tmp_path / "a.gguf")
+    assert f"dates taken to have the {first} first" in summary.notes
+    assert tru_py.add(summary.output, [("a", 2, "2031-07-02")]).new == 0

@@ -71,7 +71,7 @@ def read_later(given: Any, reading: Reading) -> tuple[list[Row], list[str]]:
         *filter(None, found.each(lambda source: open_table(source, reading))),
         *object_tables(found, reading),
     ]
-    frame, _ = read_rows(tables, reading, of_histories=reading.format == "histories", whole=False)
+    frame, _ = read_rows(tables, reading, of_histories=reading.format == "histories", whole=False, later=True)
     frame = frame.with_columns(time=seconds(frame["time"])) if "time" in frame else frame
     columns = (name if name in frame else pl.lit(None).alias(name) for name in Row._fields)
     return list(map(Row._make, frame.select(columns).iter_rows())), notes_of(tables)

@@ -72,7 +72,7 @@ def linked_notes(found: Found, seen: Survey) -> list[Source]:
 
 
 def _catalogue_rank(source: Source, item: str) -> int:
-    """0 unless the table has a row for each item and no users. Titles raise it, as does a name for items.
+    """0 unless the table has no users, and a title or one row for each item. A file named for items is best.
 
     Where no header names the column of items, only that name can tell, as in movies.dat.
     """
@@ -88,9 +88,10 @@ def _catalogue_rank(source: Source, item: str) -> int:
     labels = [label for label, name in zip(table.header, top, strict=True) if key(name) == key(item)]
     labels += table.header[:1] * (is_named and not (key(table.header[0]) if table.headed else item))
     ids = {str(row.get(label)) for row in table.sample for label in labels[:1]}
-    if ranked("user", top) or len(ids) <= len(table.sample) / 2:
+    has_titles = any({"title", "name"} & {*words(label)} for label in top)
+    if ranked("user", top) or len(ids) <= len(table.sample) / 2 * (not has_titles):
         return 0
-    return 1 + is_named + 2 * any({"title", "name"} & {*words(label)} for label in top)
+    return 1 + is_named + 2 * has_titles
 
 
 def with_catalogue_apart(found: Found, seen: Survey, reading: Reading) -> Any:

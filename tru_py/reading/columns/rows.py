@@ -139,16 +139,17 @@ def _loaded(table: Table, reading: Reading) -> Columns:
 
 
 def read_rows(
-    tables: list[Table], reading: Reading, of_histories: bool, whole: bool
+    tables: list[Table], reading: Reading, of_histories: bool, whole: bool, later: bool = False
 ) -> tuple[pl.DataFrame, list[str]]:
     """The columns source, target and any weight and time; and the nodes that the tables declare.
 
     The tables are not `whole` if they only add to a model, and then need not make sense by themselves.
+    The times of `later` rows are compared with the model's own.
     """
     loaded, groups = [_loaded(table, reading) for table in tables], dict[tuple[str, ...], list[Columns]]()
     for columns in (columns for columns in loaded if len(columns.frame)):
         groups.setdefault(tuple(columns.frame.columns), []).append(columns)
-    how = reading, of_histories, whole and len(groups) == 1, len(tables) == 1
+    how = reading, of_histories, whole and len(groups) == 1, len(tables) == 1 and not later
     if not (frames := [named for alike in groups.values() for named in _rows_of_alike(alike, *how)]):
         left = "".join(f"; {note}" for note in notes_of(tables) if note.startswith("left out"))
         raise TruError(f"{subject(tables)} holds no link and no history{left}")

@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import repeat, takewhile
 
+import numpy as np
 import polars as pl
 from dateutil.parser import parse
 
@@ -159,7 +160,11 @@ def read_times(columns: Columns, column: pl.Series, spelling: str | None, alone:
         columns.refuse(
             fits[0] != fits[1], f"the date {{}} could have the day or the month first; {advice}", column
         )
-    return fits[0]
+    # Days in a row are likelier than the same day of several months.
+    spans = [(seconds(times) - seconds(times).min()).max() for times in fits]
+    month_first = bool(np.argmin(spans))
+    columns.table.notes.append(f"dates taken to have the {'month' if month_first else 'day'} first")
+    return fits[month_first]
 
 
 def on_one_scale(parts: list[tuple[str, pl.Series]]) -> list[pl.Series]:
