@@ -194,3 +194,22 @@ def test_a_weeks_dates_are_days_in_a_row(tmp_path, spelling, first):
     summary = tru_py.compile(saved(tmp_path / "week.csv", rows, "user,item,date"), tmp_path / "a.gguf")
     assert f"dates taken to have the {first} first" in summary.notes
     assert tru_py.add(summary.output, [("a", 2, "2031-07-02")]).new == 0
+
+
+def test_a_few_rows_do_not_move_the_roles(films, tmp_path):
+    """Most are guests, the first column of items numbers the lines, and a quantity is no rating."""
+    rows = [(order, user, order, "film 3", 1, 2 * 10**9) for order, user in enumerate(["", "", "newcomer"])]
+    added = tru_py.add(films, saved(tmp_path / "today.csv", rows, "order,user,item_id,product,quantity,time"))
+    assert added.new == 1 and "user = user, item = product" in added.notes[0]
+    assert np.isnan(tru_py.Suggester(films).users.history("newcomer").ratings).all()
+
+
+def test_a_day_with_no_rows_adds_nothing(films, graph, tmp_path):
+    assert tru_py.add(films, saved(tmp_path / "none.csv", [], "user,item,time")).new == 0
+    assert tru_py.add(graph, saved(tmp_path / "old.csv", LATER, LINKS), where="time>9000").new == 0
+
+
+def test_rows_of_an_array_name_whole_numbers(tmp_path):
+    table = saved(tmp_path / "a.csv", [(1, 7, 1), (1, 8, 2), (2, 9, 3)], "user,item,time")
+    suggester = tru_py.Suggester(tru_py.compile(table, tmp_path / "a.gguf").output)
+    assert suggester.add(np.array([[1, 9, 4.5]])) == 1 and len(suggester.users["1"]) == 3

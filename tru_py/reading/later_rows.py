@@ -2,12 +2,15 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from tru_py.core.errors import TruError
 from tru_py.reading.columns.cells import as_names
+from tru_py.reading.columns.roles import Known
 from tru_py.reading.columns.rows import MAX_RATING, read_rows
 from tru_py.reading.columns.times import moment, seconds
+from tru_py.reading.formats.frames import text_column
 from tru_py.reading.formats.opening import object_tables, open_table
 from tru_py.reading.formats.table import notes_of
 from tru_py.reading.request import Reading
@@ -36,15 +39,14 @@ def _times(given: list[Any]) -> pl.Series:
 
 
 def _of_tuples(rows: list[Any]) -> pl.DataFrame:
-    if odd := [row for row in rows if not isinstance(row, tuple | list) or not 2 <= len(row) <= 4]:
+    if odd := [
+        row for row in rows if not isinstance(row, tuple | list | np.ndarray) or not 2 <= len(row) <= 4
+    ]:
         raise TruError(
             f"a row is (source, target, time) or (user, item, time, rating), not {str(odd[0])[:200]}"
         )
     sources, targets, times, weights = map(list, zip(*(Row(*row) for row in rows), strict=True))
-    ends = [
-        as_names(pl.Series([None if name is None else str(name) for name in names], dtype=pl.String))
-        for names in (sources, targets)
-    ]
+    ends = [as_names(text_column(names)) for names in (sources, targets)]
     numbers = pl.Series(
         [None if weight is None else str(weight) for weight in weights], dtype=pl.String
     ).cast(pl.Float64, strict=False)
@@ -58,20 +60,29 @@ def _of_tuples(rows: list[Any]) -> pl.DataFrame:
     return pl.DataFrame([*ends, _times(times), numbers], schema=Row._fields)
 
 
-def read_later(given: Any, reading: Reading) -> tuple[list[Row], list[str]]:
+def _is_table(given: Any) -> bool:
+    return isinstance(given, str) or hasattr(given, "__fspath__") or hasattr(given, "columns")
+
+
+def read_later(given: Any, reading: Reading, known: Known) -> tuple[list[Row], list[str]]:
     """The rows in their order, and lines on how they were read."""
-    is_one = isinstance(given, str) or hasattr(given, "__fspath__") or hasattr(given, "columns")
-    parts = [given] if is_one else list(given)
+    parts = [given] if _is_table(given) else list(given)
     if not parts:
         return [], []
-    if isinstance(parts[0], tuple | list):
+    if not _is_table(parts[0]):
         return list(map(Row._make, _of_tuples(parts).iter_rows())), []
     found = expand(parts, reading)
     tables = [
         *filter(None, found.each(lambda source: open_table(source, reading))),
         *object_tables(found, reading),
     ]
-    frame, _ = read_rows(tables, reading, of_histories=reading.format == "histories", whole=False, later=True)
+    frame, _ = read_rows(
+        tables, reading, of_histories=reading.format == "histories", whole=False, known=known
+    )
+    if reading.format == "histories" and any(
+        table.counts for table in tables
+    ):  # a quantity of 1 is no dislike
+        frame = frame.drop("weight")
     frame = frame.with_columns(time=seconds(frame["time"])) if "time" in frame else frame
     columns = (name if name in frame else pl.lit(None).alias(name) for name in Row._fields)
     return list(map(Row._make, frame.select(columns).iter_rows())), notes_of(tables)

@@ -45,11 +45,10 @@ def add(
     where: str | Sequence[str] = (),
 ) -> Added:
     """Record links, or rows of users and items. They are a table's path, a data frame, or tuples."""
-    kind, path = _names(model).vocabulary.kind, beside(model)
+    kind, path = (names := _names(model)).vocabulary.kind, beside(model)
     check_output(path, HISTORIES)
-    later, notes = read_later(
-        rows, Reading(kind, columns=columns, encoding=encoding, where=tuple(listed(where)))
-    )
+    reading = Reading(kind, columns=columns, encoding=encoding, where=tuple(listed(where)))
+    later, notes = read_later(rows, reading, lambda name: bool(names.matches(name)))
     with writing_beside(model, always=True):
         if (vocabulary := (names := _names(model)).vocabulary).kind != kind:
             raise TruError(f"{model} was replaced by another kind of model meanwhile")

@@ -112,7 +112,7 @@ class Suggester:
 
         if self.of_walks:
             raise TruError("rows can be added to a model of links or of histories, and this one is of walks")
-        later, _ = read_later(rows, Reading(self.model.vocabulary.kind, columns=columns))
+        later, _ = read_later(rows, Reading(self.model.vocabulary.kind, columns=columns), self.__contains__)
         if not self.of_histories:
             return self.graph.add(later)
         if not self.has_users:

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NoReturn
 
@@ -32,6 +33,8 @@ _HEADING = re.compile(r"[^\W\d][^\d/@]*\d?")  # a name that could head a column
 _OF_ROWS = re.compile(r"|unnamed0|column\d+|index|indexlevel0|key|row|no|label|type")  # these count nothing
 _OF_TRUTH = re.compile(r"(is|has)?(label|class|y|sign|truth|exists|positive|clicked|click|liked|)")
 
+Known = Callable[[str], bool]  # whether the model that the rows are added to has an item
+
 
 @dataclass
 class Choice:
@@ -43,6 +46,7 @@ class Choice:
     format_given: bool
     whole: bool  # whether these are all the rows, so that they must make sense by themselves
     roles: Roles
+    known: Known | None = None
     passed_over: dict[str, str] = field(default_factory=dict)  # columns, each with the reason
 
     def free(self) -> list[str]:
@@ -61,6 +65,11 @@ class Choice:
     def candidates(self, role: str) -> dict[str, int]:
         """Each with its rank, the best first. Dates rank above numbers that are only named like a time."""
         named = ranked(ROLES[role] if self.of_histories else role, free := self.free())
+        if role == "target" and self.known and len(named) > 1:
+            held = {
+                label: sum(map(self.known, as_names(self.frame[label][:100]).drop_nulls())) for label in named
+            }
+            return {(best := max(held, key=held.__getitem__)): named[best]}
         if role != "time":
             return named
         joined = [label for label in free if "+" in label and {*label.split("+")} <= {*free}]
@@ -85,10 +94,10 @@ class Choice:
                 kept.append(label)
         if role in ("source", "target") and reasons:
             label, reason = next(iter(reasons.items()))
-            if not self.whole:
-                kept, reasons = kept or [label], {}
-            elif not kept or (role == "source" and ranks[kept[0]] == VISITS > ranks[label]):
-                self._ask_against(role, label, reason, kept)
+            if not kept or (role == "source" and ranks[kept[0]] == VISITS > ranks[label]):
+                if self.whole:
+                    self._ask_against(role, label, reason, kept)
+                kept, reasons = [label], {}
         if rivals := [label for label in kept[1:] if not agree(self.frame, role, kept[0], label)]:
             options = (self.option(None, **{role: label}) for label in (kept[0], *rivals))
             self.ask(f"{' and '.join([kept[0], *rivals])} could each be the {ROLES[role]}", *options)

@@ -11,7 +11,7 @@ from tru_py.reading.columns.headers import ROLES, Roles, named_pairs, ranked, us
 from tru_py.reading.columns.numbers import read_numbers, readings
 from tru_py.reading.columns.requests import requested_roles, spellings
 from tru_py.reading.columns.reshaping import reshaped
-from tru_py.reading.columns.roles import Choice
+from tru_py.reading.columns.roles import Choice, Known
 from tru_py.reading.columns.times import on_one_scale, read_times
 from tru_py.reading.formats.fields import prose_fields
 from tru_py.reading.formats.table import Table, notes_of, subject
@@ -112,14 +112,14 @@ def _described(choice: Choice, roles: Roles, table: Table) -> list[str]:
 
 
 def _rows_of_alike(
-    alike: list[Columns], reading: Reading, of_histories: bool, whole: bool, alone: bool
+    alike: list[Columns], reading: Reading, of_histories: bool, whole: bool, alone: bool, known: Known | None
 ) -> Iterator[tuple[str, pl.DataFrame]]:
     """Of tables with the same columns, whose roles are chosen once from all their rows."""
     table, joined = alike[0].table, pl.concat([columns.frame for columns in alike], how="vertical_relaxed")
     if joined.width < 2:
         alike[0].refuse(pl.Series([True]), "a row needs two names, separated by a comma, a tab or a space")
     given = requested_roles(reading.columns, joined.columns, table.name) if reading.columns else {}
-    choice = Choice(table, joined.head(_WEIGHED), of_histories, bool(reading.format), whole, given)
+    choice = Choice(table, joined.head(_WEIGHED), of_histories, bool(reading.format), whole, given, known)
     roles, ends = choice.complete(), ("source", "target") * of_histories
     nameless = {role: placeholders(as_names(choice.frame[roles[role]])) for role in ends}
     for columns in alike:
@@ -139,18 +139,20 @@ def _loaded(table: Table, reading: Reading) -> Columns:
 
 
 def read_rows(
-    tables: list[Table], reading: Reading, of_histories: bool, whole: bool, later: bool = False
+    tables: list[Table], reading: Reading, of_histories: bool, whole: bool, known: Known | None = None
 ) -> tuple[pl.DataFrame, list[str]]:
     """The columns source, target and any weight and time; and the nodes that the tables declare.
 
     The tables are not `whole` if they only add to a model, and then need not make sense by themselves.
-    The times of `later` rows are compared with the model's own.
+    With `known` they are later rows: there may be none, and their times are compared with the model's own.
     """
     loaded, groups = [_loaded(table, reading) for table in tables], dict[tuple[str, ...], list[Columns]]()
     for columns in (columns for columns in loaded if len(columns.frame)):
         groups.setdefault(tuple(columns.frame.columns), []).append(columns)
-    how = reading, of_histories, whole and len(groups) == 1, len(tables) == 1 and not later
+    how = reading, of_histories, whole and len(groups) == 1, len(tables) == 1 and not known, known
     if not (frames := [named for alike in groups.values() for named in _rows_of_alike(alike, *how)]):
+        if known:
+            return pl.DataFrame(schema=["source", "target"]), []
         left = "".join(f"; {note}" for note in notes_of(tables) if note.startswith("left out"))
         raise TruError(f"{subject(tables)} holds no link and no history{left}")
     nodes = [node for columns in loaded for node in columns.table.nodes]

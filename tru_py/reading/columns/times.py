@@ -161,8 +161,7 @@ def read_times(columns: Columns, column: pl.Series, spelling: str | None, alone:
             fits[0] != fits[1], f"the date {{}} could have the day or the month first; {advice}", column
         )
     # Days in a row are likelier than the same day of several months.
-    spans = [(seconds(times) - seconds(times).min()).max() for times in fits]
-    month_first = bool(np.argmin(spans))
+    month_first = int(np.argmin([np.ptp(seconds(times).drop_nulls().to_numpy()) for times in fits]))
     columns.table.notes.append(f"dates taken to have the {'month' if month_first else 'day'} first")
     return fits[month_first]
 
