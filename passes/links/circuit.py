@@ -95,5 +95,5 @@ def plan(vocabulary: Vocabulary, options: Options) -> tuple[NodeShape, tuple[str
         return shape, ()
     size = -(-(weight_bytes(ample[-1]) + overhead(vocabulary)) // 1e6)
     return shape, (
-        f"this size holds only part of what the links predict; --size {size:.0f}MB holds nearly all",
+        f"this size holds only part of what the links predict; --size {size:.0f}MB holds far more",
     )
