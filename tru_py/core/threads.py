@@ -30,6 +30,9 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
 }
 
+# Freeing one large block makes glibc keep smaller ones. Otherwise each batch's arrays fault their pages anew.
+np.empty(30 << 20, np.uint8)
+
 
 class _Cache(FunctionCache):
     def load_overload(self, signature: Any, context: Any) -> Any:

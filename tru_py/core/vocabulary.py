@@ -57,7 +57,8 @@ class Vocabulary:
 
     def opened(self, prompts: Array) -> Array:
         """(prompts, tokens) ids, each row behind the start token if prompts get one."""
-        return np.insert(prompts, 0, self.start, axis=1) if self.adds_start else prompts
+        starts = np.full((len(prompts), int(self.adds_start)), self.start, prompts.dtype)
+        return np.concatenate([starts, prompts], axis=1)
 
     def with_start(self, adds_start: bool) -> Self:
         names = Keys.Tokenizer
