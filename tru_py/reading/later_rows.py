@@ -76,12 +76,9 @@ def read_later(given: Any, reading: Reading, known: Known) -> tuple[list[Row], l
         *filter(None, found.each(lambda source: open_table(source, reading))),
         *object_tables(found, reading),
     ]
-    frame, _ = read_rows(
-        tables, reading, of_histories=reading.format == "histories", whole=False, known=known
-    )
-    if reading.format == "histories" and any(
-        table.counts for table in tables
-    ):  # a quantity of 1 is no dislike
+    of_histories = reading.format == "histories"
+    frame, _ = read_rows(tables, reading, of_histories, whole=False, known=known)
+    if of_histories and any(table.counts for table in tables):  # a quantity of 1 is no dislike
         frame = frame.drop("weight")
     frame = frame.with_columns(time=seconds(frame["time"])) if "time" in frame else frame
     columns = (name if name in frame else pl.lit(None).alias(name) for name in Row._fields)

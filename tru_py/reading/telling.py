@@ -72,9 +72,9 @@ def linked_notes(found: Found, seen: Survey) -> list[Source]:
 
 
 def _catalogue_rank(source: Source, item: str) -> int:
-    """0 unless the table has no users, and a title or one row for each item. A file named for items is best.
+    """0 unless the table has no users, and a title or one row for each item. Titles rank highest.
 
-    Where no header names the column of items, only that name can tell, as in movies.dat.
+    Where no header names the column of items, only the file's name can tell, as in movies.dat.
     """
     try:
         table = open_table(source, Reading("links"))
@@ -86,12 +86,13 @@ def _catalogue_rank(source: Source, item: str) -> int:
     top = table.header if table.headed else list(table.sample[0].values())
     is_named = bool(ranked("item", [source.path.stem]))
     labels = [label for label, name in zip(table.header, top, strict=True) if key(name) == key(item)]
-    labels += table.header[:1] * (is_named and not (key(table.header[0]) if table.headed else item))
-    ids = {str(row.get(label)) for row in table.sample for label in labels[:1]}
-    has_titles = any({"title", "name"} & {*words(label)} for label in top)
-    if ranked("user", top) or len(ids) <= len(table.sample) / 2 * (not has_titles):
+    if is_named and not (key(table.header[0]) if table.headed else item):
+        labels.append(table.header[0])
+    if not labels or ranked("user", top):
         return 0
-    return 1 + is_named + 2 * has_titles
+    is_row_each = len({str(row.get(labels[0])) for row in table.sample}) > len(table.sample) / 2
+    has_titles = any({"title", "name"} & {*words(label)} for label in top)
+    return 1 + is_named + 2 * has_titles if has_titles or is_row_each else 0
 
 
 def with_catalogue_apart(found: Found, seen: Survey, reading: Reading) -> Any:

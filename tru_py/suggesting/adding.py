@@ -48,7 +48,7 @@ def add(
     kind, path = (names := _names(model)).vocabulary.kind, beside(model)
     check_output(path, HISTORIES)
     reading = Reading(kind, columns=columns, encoding=encoding, where=tuple(listed(where)))
-    later, notes = read_later(rows, reading, lambda name: bool(names.matches(name)))
+    later, notes = read_later(rows, reading, names)
     with writing_beside(model, always=True):
         if (vocabulary := (names := _names(model)).vocabulary).kind != kind:
             raise TruError(f"{model} was replaced by another kind of model meanwhile")

@@ -65,6 +65,9 @@ class Names:
     def __len__(self) -> int:
         return len(self.vocabulary) + len(self.added)
 
+    def __contains__(self, given: object) -> bool:
+        return bool(self.matches(given))
+
     def fork(self, added: bool = True) -> Self:
         """What is added to it leaves this one as it is. It begins with the nodes `added` so far, or none."""
         fork = copy(self)

@@ -101,7 +101,7 @@ class Suggester:
         return Users(load_histories(self._path, self.model.vocabulary))
 
     def __contains__(self, name: object) -> bool:
-        return bool(self.nodes.matches(name))
+        return name in self.nodes
 
     def add(self, rows: Any, columns: str | None = None) -> int:
         """Take in later rows, in memory, and return how many were new.
@@ -112,7 +112,7 @@ class Suggester:
 
         if self.of_walks:
             raise TruError("rows can be added to a model of links or of histories, and this one is of walks")
-        later, _ = read_later(rows, Reading(self.model.vocabulary.kind, columns=columns), self.__contains__)
+        later, _ = read_later(rows, Reading(self.model.vocabulary.kind, columns=columns), self.nodes)
         if not self.of_histories:
             return self.graph.add(later)
         if not self.has_users:

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import NoReturn
 
@@ -33,7 +33,7 @@ _HEADING = re.compile(r"[^\W\d][^\d/@]*\d?")  # a name that could head a column
 _OF_ROWS = re.compile(r"|unnamed0|column\d+|index|indexlevel0|key|row|no|label|type")  # these count nothing
 _OF_TRUTH = re.compile(r"(is|has)?(label|class|y|sign|truth|exists|positive|clicked|click|liked|)")
 
-Known = Callable[[str], bool]  # whether the model that the rows are added to has an item
+Known = Container[str]  # the items of the model that the rows are added to
 
 
 @dataclass
@@ -65,9 +65,10 @@ class Choice:
     def candidates(self, role: str) -> dict[str, int]:
         """Each with its rank, the best first. Dates rank above numbers that are only named like a time."""
         named = ranked(ROLES[role] if self.of_histories else role, free := self.free())
-        if role == "target" and self.known and len(named) > 1:
+        if role == "target" and self.known is not None and len(named) > 1:
             held = {
-                label: sum(map(self.known, as_names(self.frame[label][:100]).drop_nulls())) for label in named
+                label: sum(name in self.known for name in as_names(self.frame[label][:100]).drop_nulls())
+                for label in named
             }
             return {(best := max(held, key=held.__getitem__)): named[best]}
         if role != "time":

@@ -149,9 +149,9 @@ def read_rows(
     loaded, groups = [_loaded(table, reading) for table in tables], dict[tuple[str, ...], list[Columns]]()
     for columns in (columns for columns in loaded if len(columns.frame)):
         groups.setdefault(tuple(columns.frame.columns), []).append(columns)
-    how = reading, of_histories, whole and len(groups) == 1, len(tables) == 1 and not known, known
+    how = reading, of_histories, whole and len(groups) == 1, len(tables) == 1 and known is None, known
     if not (frames := [named for alike in groups.values() for named in _rows_of_alike(alike, *how)]):
-        if known:
+        if known is not None:
             return pl.DataFrame(schema=["source", "target"]), []
         left = "".join(f"; {note}" for note in notes_of(tables) if note.startswith("left out"))
         raise TruError(f"{subject(tables)} holds no link and no history{left}")
