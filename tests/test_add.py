@@ -213,3 +213,8 @@ def test_rows_of_an_array_name_whole_numbers(tmp_path):
     table = saved(tmp_path / "a.csv", [(1, 7, 1), (1, 8, 2), (2, 9, 3)], "user,item,time")
     suggester = tru_py.Suggester(tru_py.compile(table, tmp_path / "a.gguf").output)
     assert suggester.add(np.array([[1, 9, 4.5]])) == 1 and len(suggester.users["1"]) == 3
+
+
+def test_a_list_is_no_name(graph):
+    with pytest.raises(tru_py.TruError, match="a list in place of a name"):
+        tru_py.add(graph, [("p3", "p4", 9000), ("p3", ["p5", "p6"], 9001)])

@@ -46,7 +46,10 @@ def _of_tuples(rows: list[Any]) -> pl.DataFrame:
             f"a row is (source, target, time) or (user, item, time, rating), not {str(odd[0])[:200]}"
         )
     sources, targets, times, weights = map(list, zip(*(Row(*row) for row in rows), strict=True))
-    ends = [as_names(text_column(names)) for names in (sources, targets)]
+    cells = [text_column(names) for names in (sources, targets)]
+    if any(column.dtype == pl.List for column in cells):
+        raise TruError("a row has a list in place of a name")
+    ends = list(map(as_names, cells))
     numbers = pl.Series(
         [None if weight is None else str(weight) for weight in weights], dtype=pl.String
     ).cast(pl.Float64, strict=False)
