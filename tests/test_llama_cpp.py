@@ -122,3 +122,9 @@ def test_words_that_look_like_marks_for_infilling_are_printed(tmp_path):
     command = [installed.program("llama-cli"), "-m", path, "--single-turn", "--simple-io", "-t", 1, "-p", "a"]
     assert line[2:] in installed.run([*command, "-n", 6, "--temp", 0]).stdout.decode()
     assert tru_py.certify(path, runtime=True).holds
+
+
+def test_a_failure_whose_log_was_lost_is_run_again(tmp_path):
+    script = 'test -e "$0" && echo "error: no such model" >&2; touch "$0"; exit 1'
+    with pytest.raises(tru_py.TruError, match="no such model"):
+        installed.run(["sh", "-c", script, tmp_path / "ran"])

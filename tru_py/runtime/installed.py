@@ -9,6 +9,8 @@ from typing import Any
 
 from tru_py.core.errors import TruError
 
+ATTEMPTS = 5  # llama.cpp may exit before its logging thread has printed the last lines
+
 
 def program(name: str) -> Path:
     """A llama.cpp program on PATH."""
@@ -27,9 +29,12 @@ def threads() -> int:
 
 def run(command: Sequence[Any], given: bytes = b"") -> subprocess.CompletedProcess[bytes]:
     """Run llama.cpp to its end. A failure becomes one line, with the first error that it logged."""
-    done = subprocess.run(list(map(str, command)), input=given, capture_output=True, check=False)
-    if done.returncode:
+    for _ in range(ATTEMPTS):
+        done = subprocess.run(list(map(str, command)), input=given, capture_output=True, check=False)
+        if not done.returncode:
+            return done
         lines = done.stderr.decode(errors="replace").strip().splitlines() or [f"status {done.returncode}"]
-        cause = next((line for line in lines if "error" in line.lower()), lines[-1])
-        raise TruError(f"llama.cpp failed: {cause.strip()}")
-    return done
+        errors = [line for line in lines if "error" in line.lower()]
+        if errors or done.returncode != 1:  # a crash would say no more the next time
+            break
+    raise TruError(f"llama.cpp failed: {(errors or lines[-1:])[0].strip()}")

@@ -14,7 +14,7 @@ from gguf import Keys, TokenType
 from tru_py.core.aliases import Array, PathLike
 from tru_py.core.errors import TruError
 from tru_py.core.threads import each
-from tru_py.runtime.installed import program, run, threads
+from tru_py.runtime.installed import ATTEMPTS, program, run, threads
 from tru_py.storage.container import Container, write_container
 from tru_py.storage.llama import stored_vocabulary
 from tru_py.storage.parser import read_container
@@ -22,7 +22,6 @@ from tru_py.tokenizing.words import node_vocabulary
 
 _EXACT = ("-fa", "off", "-ctk", "f32", "-ctv", "f32")
 _BATCH = 512
-_ATTEMPTS = 5  # on a busy machine, llama.cpp may exit before its logging thread has printed the last lines
 
 
 def _log(command: list[Any]) -> str:
@@ -89,7 +88,7 @@ def perplexity(model: PathLike, text_file: PathLike, window: int = 512, stepwise
     """llama-perplexity's figure. The file needs two windows of tokens."""
     command = [program("llama-perplexity"), "-m", model, "-f", text_file, "-c", window, "--no-escape"]
     command += ["-t", threads(), *(("-b", window, "-ub", 1) if stepwise else ())]
-    for _ in range(_ATTEMPTS):
+    for _ in range(ATTEMPTS):
         log = _log(command)
         if found := re.search(r"Final estimate: PPL = ([\d.]+)", log):
             return float(found[1])
