@@ -37,7 +37,9 @@ def output(*command: Any, **options: Any) -> str:
 
 
 def greedy(name: str, model: Path, prompt: str, *options: Any) -> str:
-    return output(program(name), "-m", model, "-p", prompt, "-n", TOKENS, *GREEDY, "-t", threads(), *options)
+    """More tokens than are compared, since llama.cpp may exit before it has printed the last ones."""
+    asked = ("-m", model, "-p", prompt, "-n", 8 * TOKENS)
+    return output(program(name), *asked, *GREEDY, "-t", threads(), *options)
 
 
 def in_completion(model: Path, prompt: str) -> list[str]:
